@@ -2,5 +2,5 @@
 
 package main
 
-// abortOnCrash leaves a crash Go's own exit code, as there is no SIGABRT to end by.
+// abortOnCrash does nothing here, as there is no SIGABRT. A crash keeps Go's own exit code.
 func abortOnCrash() {}

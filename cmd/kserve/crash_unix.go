@@ -12,7 +12,7 @@ import (
 // them is 2, which here means a misused flag, and after which systemd does not restart the service.
 func abortOnCrash() {
 	if os.Getenv("GOTRACEBACK") == "crash" {
-		return // whoever sets that wants the core dump too
+		return // Whoever sets that variable wants the core dump too.
 	}
 	// A core dump would hold keys, passwords and records. One byte is too little for a file, and is the only limit
 	// at which Linux pipes no dump to a collector such as apport. The call fails only if the limit is 0 already.

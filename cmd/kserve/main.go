@@ -121,7 +121,8 @@ func newParser(grammar any) *kong.Kong {
 
 func usageError(err error, args []string) error {
 	if slices.ContainsFunc(args, func(arg string) bool { return arg == "--zookeeper" || strings.HasPrefix(arg, "--zookeeper=") }) {
-		return errors.New("there is no ZooKeeper: drop --zookeeper, and point commands at a broker with --bootstrap-server HOST:PORT (default: 127.0.0.1:9092)")
+		return errors.New("there is no ZooKeeper: " +
+			"drop --zookeeper, and point commands at a broker with --bootstrap-server HOST:PORT (default: 127.0.0.1:9092)")
 	}
 	help := "kserve"
 	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context != nil {
@@ -132,19 +133,22 @@ func usageError(err error, args []string) error {
 	return fmt.Errorf("%w (see %s --help)", withoutSecrets(err, args), help)
 }
 
-// withoutSecrets keeps kong from quoting a password: one that a space has parted from its flag, or
+// withoutSecrets keeps kong from quoting a password: one that a space has separated from its flag, or
 // one whose flag was taken for the value of another.
 func withoutSecrets(err error, args []string) error {
 	takesSecret := func(arg string) bool {
 		flag, _, _ := strings.Cut(arg, "=")
-		return strings.HasPrefix(flag, "--user") || strings.HasPrefix(flag, "--set") || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "token")
+		return strings.HasPrefix(flag, "--user") || strings.HasPrefix(flag, "--set") ||
+			strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "token")
 	}
 	if !slices.ContainsFunc(args, takesSecret) {
 		return err
 	}
 	switch text := err.Error(); {
-	case strings.HasPrefix(text, "unexpected argument"), strings.HasPrefix(text, "unknown flag -") && !strings.HasPrefix(text, "unknown flag --"):
-		return errors.New("an argument belongs to no flag, and is not shown as it may be a secret: put quotes around a value that has spaces")
+	case strings.HasPrefix(text, "unexpected argument"),
+		strings.HasPrefix(text, "unknown flag -") && !strings.HasPrefix(text, "unknown flag --"):
+		return errors.New("an argument belongs to no flag, and is not shown as it may be a secret: " +
+			"put quotes around a value that has spaces")
 	case strings.HasPrefix(text, "--") && strings.Contains(text, "perhaps try"):
 		flag, _, _ := strings.Cut(text, ":")
 		return fmt.Errorf("%s needs a value: write one that starts with a dash as %s=VALUE", flag, flag)

@@ -21,7 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// signalEcho is how long a repeated signal counts as the first. timeout(1), for one, signals its
+// signalEcho is how long a repeated signal is taken for a copy of the first. timeout(1), for one, signals its
 // child and then its whole process group.
 const signalEcho = 50 * time.Millisecond
 
@@ -29,7 +29,7 @@ type serveCommand struct{ serveflags.Flags }
 
 // Run serves until a signal comes or a node fails.
 func (c *serveCommand) Run() error {
-	// Whoever read the log may leave or stall, and the brokers go on.
+	// The brokers must go on even if the reader of the log exits or stalls.
 	signal.Ignore(syscall.SIGPIPE)
 	log.SetOutput(&outputQueue{out: os.Stderr})
 	var level slog.Level
@@ -52,7 +52,7 @@ func (c *serveCommand) Run() error {
 		slog.Warn(warning)
 	}
 
-	// Signals are caught from before the temporary directory exists, so that none can strand it.
+	// Signals are caught from before the temporary directory exists, so that no signal leaves it behind.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, cli.StopSignals()...)
 	disk, cleanUp := vfs.OS(), func() error { return nil }

@@ -17,7 +17,7 @@ func whileAlone(ctx context.Context, node *config.Node, dialer protocol.Dialer, 
 	if node.ZooKeeper() == "" {
 		return serve(ctx)
 	}
-	machine, _ := os.Hostname() // it only helps to tell brokers apart
+	machine, _ := os.Hostname() // The name only helps to tell brokers apart, so it may be empty.
 	claim := zookeeper.Claim{
 		Dialer: dialer, Connect: node.ZooKeeper(),
 		Broker: fmt.Sprintf("broker %d on %s, listening at %v and advertised as %v", node.ID, machine, node.Listeners, node.Advertised),

@@ -1,10 +1,11 @@
 // Package cli holds the commands that act on a cluster as one of its clients: topics, produce,
 // consume, groups, cluster and health. They speak nothing but Kafka's protocol, so they work
-// against any Kafka. The files named tool*.go put the flags and the output of Kafka's own tools
-// in front of the same code.
+// against any Kafka. The package also has what its subpackages share: the connection's flags,
+// the [Session], and the ways to print a result. Package kafkatool puts the flags and the output of
+// Kafka's own tools in front of the same code.
 //
-// The names of commands and flags, and the fields of what --json prints, are promises. Tables and
-// messages are for people and may change. No command asks a question.
+// The names of commands and flags, and the fields of what --json prints, do not change. Tables and
+// messages are for people and may change. No command prompts for input.
 package cli
 
 import (

@@ -47,7 +47,7 @@ type brokerStatus struct {
 
 func (*clusterStatus) Help() string { return examples("kserve cluster status") }
 
-// summarize also lists the brokers that are known only by the replicas that they hold.
+// summarize counts the partitions and each broker's load. It also lists the brokers that are known only by the replicas that they hold.
 func summarize(l admin.Layout) clusterSummary {
 	st := clusterSummary{ClusterID: l.ClusterID, Topics: len(l.Topics), Brokers: []brokerStatus{}}
 	brokers := make(map[int32]brokerStatus)
@@ -77,8 +77,8 @@ func summarize(l admin.Layout) clusterSummary {
 	return st
 }
 
-// controller returns the leader of the metadata quorum, or nil if none is known. Metadata will not
-// do: since KRaft, it names any broker that forwards.
+// controller returns the leader of the metadata quorum, or nil if none is known. The controller id of a Metadata
+// response is of no use here, because under KRaft it names an arbitrary broker.
 func (s *Session) controller(ctx context.Context) *int32 {
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
@@ -106,8 +106,9 @@ func (*clusterStatus) run(ctx context.Context, s *Session) error {
 		}
 		rows.Add(Number(b.ID), state, b.Address, b.Rack, Number(b.Leaders), Number(b.Replicas))
 	}
-	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s", visible.Line(st.ClusterID), controller,
-		Count(st.Topics, "topic"), Count(st.Partitions, "partition"), st.UnderReplicated, st.Unavailable, rows))
+	return show(s, st, fmt.Sprintf("Cluster %s, controller %s\n%s, %s: %d under-replicated, %d unavailable\n\n%s",
+		visible.Line(st.ClusterID), controller, Count(st.Topics, "topic"), Count(st.Partitions, "partition"),
+		st.UnderReplicated, st.Unavailable, rows))
 }
 
 // A Quorum is the state of the metadata log.
@@ -119,7 +120,9 @@ type Quorum struct {
 // Quorum asks the bootstrap server for the state of the metadata quorum.
 func (s *Session) Quorum(ctx context.Context) (Quorum, error) {
 	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{
+		{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}},
+	}
 	resp, err := req.RequestWith(ctx, s.Client.SeedBrokers()[0])
 	if err != nil {
 		return Quorum{}, err

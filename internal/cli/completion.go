@@ -58,18 +58,18 @@ func (c *Completion) Run(parsed *kong.Context, streams Streams) error {
 		script, separator, oneCase = fishScript, " ", "    case %s\n      string split -- ' ' '%s'\n"
 	}
 	var (
-		paths []string
-		cases strings.Builder
-		visit func(path string, node *kong.Node)
+		paths   []string
+		cases   strings.Builder
+		addCase func(path string, node *kong.Node)
 	)
-	visit = func(path string, node *kong.Node) {
+	addCase = func(path string, node *kong.Node) {
 		paths = append(paths, path)
 		fmt.Fprintf(&cases, oneCase, path, strings.Join(offers(node), " "))
 		for _, child := range node.Children {
-			visit(path+"/"+child.Name, child)
+			addCase(path+"/"+child.Name, child)
 		}
 	}
-	visit("kserve", parsed.Model.Node)
+	addCase("kserve", parsed.Model.Node)
 	_, err := io.WriteString(streams.Out, fmt.Sprintf(script, strings.Join(paths, separator), cases.String()))
 	return err
 }

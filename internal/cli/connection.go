@@ -77,7 +77,7 @@ func (c *Connection) seeds() (addrs []string) {
 
 func (c *Connection) usesTLS() bool { return c.TLS || c.TLSCA != "" || c.TLSCert != "" }
 
-// mechanism is empty if there is no login.
+// mechanism returns the SASL mechanism, or "" if there is no login.
 func (c *Connection) mechanism() string {
 	switch {
 	case c.SASLMechanism != "":
@@ -151,7 +151,7 @@ func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 func (c *Connection) clientOptions() ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(c.seeds()...), kgo.ClientID("kserve-cli"), kgo.DialTimeout(c.Timeout), kgo.DisableClientMetrics(),
-		// Somebody is waiting, so the pauses are shorter than a service's.
+		// A person is waiting for the command, so the pauses are shorter than franz-go's defaults.
 		kgo.MetadataMinAge(2 * pollInterval),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*pollInterval, time.Second) }),
 	}

@@ -24,6 +24,7 @@ import (
 // idleCheck is how often a consumer that gets no records looks whether it should stop.
 const idleCheck = 250 * time.Millisecond
 
+// Consume is the command kserve consume.
 type Consume struct {
 	Connection
 	Topic         string   `arg:"" help:"The topic."`
@@ -42,12 +43,14 @@ type Consume struct {
 	SkipCommits bool                     `kong:"-"` // leave the group's offsets as they are
 }
 
+// Help is shown by kong.
 func (*Consume) Help() string {
 	return examples("kserve consume orders --from-beginning --print partition,offset,key",
 		"kserve consume orders --group billing --max-messages 10",
 		"kserve consume orders --from-beginning --exit-at-end --json > orders.jsonl")
 }
 
+// Validate is called by kong once it has parsed the flags.
 func (c *Consume) Validate() error {
 	switch {
 	case c.MaxMessages != nil && *c.MaxMessages < 1:
@@ -105,6 +108,7 @@ func (c *Consume) unread(ctx context.Context, s *Session, partitions []admin.Par
 	return ends, nil
 }
 
+// Options returns the options of the client that reads.
 func (c *Consume) Options() []kgo.Opt {
 	start := kgo.NewOffset().AtEnd()
 	if c.FromBeginning {
@@ -122,7 +126,7 @@ func (c *Consume) Options() []kgo.Opt {
 	}
 	if c.Group != "" {
 		options = append(options, kgo.ConsumerGroup(c.Group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer())) // what other clients offer by default
+			kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer())) // Other clients offer these by default.
 	}
 	if c.Partition != nil {
 		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.Topic: {*c.Partition: start}}))
@@ -130,6 +134,7 @@ func (c *Consume) Options() []kgo.Opt {
 	return append(options, kgo.ConsumeTopics(c.Topic))
 }
 
+// Execute prints records until a flag or an interrupt stops it.
 func (c *Consume) Execute(ctx context.Context, s *Session) error {
 	t, err := s.Topic(ctx, c.Topic)
 	if err != nil {
@@ -159,7 +164,7 @@ func (c *Consume) PrintRecords(ctx context.Context, s *Session, options []kgo.Op
 		return 0, err
 	}
 	defer client.CloseAllowingRebalance()
-	signal.Ignore(syscall.SIGPIPE) // which would kill the process before it has left its group
+	signal.Ignore(syscall.SIGPIPE) // SIGPIPE would kill the process before it has left its group.
 	file, _ := s.Out.(*os.File)
 	r := reader{Consume: c, s: s, client: client, join: join, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
@@ -201,7 +206,8 @@ func (r *reader) read(ctx context.Context) error {
 		case len(taken) > 0:
 			progress = time.Now()
 		case r.join != nil && r.join.overdue():
-			return fmt.Errorf("cannot join group %q within %s (%w): see kserve health, or raise --timeout", r.Group, r.Timeout, r.join.failure)
+			return fmt.Errorf("cannot join group %q within %s (%w): see kserve health, or raise --timeout",
+				r.Group, r.Timeout, r.join.failure)
 		case r.IdleLimit != nil && time.Since(progress) > *r.IdleLimit:
 			return nil
 		case r.ExitAtEnd && time.Since(progress) > r.Timeout:
@@ -238,7 +244,7 @@ func (r *reader) take(fetches kgo.Fetches) (taken []*kgo.Record) {
 	return taken
 }
 
-// print leaves a failure to write for Flush to report.
+// print writes a record to the buffer. If that fails, Flush reports it.
 func (r *reader) print(record *kgo.Record) {
 	switch {
 	case r.Format != nil && r.escape:
@@ -292,7 +298,7 @@ func field(record *kgo.Record, name string) string {
 	return string(record.Value)
 }
 
-// commit goes ahead after an interrupt, since the records have been printed.
+// commit commits the records even after an interrupt, since they have been printed.
 func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
 	if r.Group == "" || r.SkipCommits || len(records) == 0 {
 		return nil
@@ -300,14 +306,15 @@ func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
 	ctx, cancel := r.s.step(context.WithoutCancel(ctx))
 	defer cancel()
 	err := r.client.CommitRecords(ctx, records...)
-	if !r.done() && (errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)) {
+	rebalanced := errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID)
+	if rebalanced && !r.done() {
 		r.s.Note("The group has changed, so the last records are not committed and may be read again.")
 		return nil
 	}
 	return Refused("commit the printed records for group", r.Group, err, "")
 }
 
-// fatal returns an error that reading on would not cure, and notes the others.
+// fatal returns the first fetch error that a retry would not cure. It prints the others as notes.
 func (r *reader) fatal(fetches kgo.Fetches) error {
 	for _, failed := range fetches.Errors() {
 		code, isCode := errors.AsType[*kerr.Error](failed.Err)

@@ -23,7 +23,7 @@ func (j *firstJoin) options(timeout time.Duration) []kgo.Opt {
 	return []kgo.Opt{kgo.RetryTimeout(timeout), kgo.OnPartitionsAssigned(assigned)}
 }
 
-// holdsBack reports whether an error is a failure of the first join, and if so keeps it until that is overdue.
+// holdsBack reports whether an error is a failure of the first join. If so, it keeps the error for when the join is overdue.
 func (j *firstJoin) holdsBack(err error) bool {
 	session, ok := errors.AsType[*kgo.ErrGroupSession](err)
 	if !ok || j.joined.Load() {

@@ -27,7 +27,8 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	case failed("dial"):
 		return fmt.Errorf("cannot reach %s (%w): start a broker there, or name another with --bootstrap-server", addr, network.Err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%s has not answered within %s: check that it is a running Kafka broker, or raise %s", addr, c.Timeout, c.timeoutName())
+		return fmt.Errorf("%s has not answered within %s: check that it is a running Kafka broker, or raise %s",
+			addr, c.Timeout, c.timeoutName())
 	case errors.As(err, &untrusted):
 		return fmt.Errorf("the certificate of %s is not trusted (%w): name its CA with %s, and use a host name that it lists",
 			addr, untrusted.Err, c.flagOrProperty("--tls-ca", "ssl.truststore.location"))
@@ -38,9 +39,11 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 		return fmt.Errorf("%s has refused the login with %s: check %s", addr, c.mechanism(),
 			c.flagOrProperty("--user or --oauth-token, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(), c.flagOrProperty("--sasl-mechanism", "sasl.mechanism"))
+		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(),
+			c.flagOrProperty("--sasl-mechanism", "sasl.mechanism"))
 	case errors.Is(err, kerr.IllegalSaslState):
-		return fmt.Errorf("%s expects no login: drop %s", addr, c.flagOrProperty("--user and --oauth-token, and their variables", "SASL from security.protocol"))
+		return fmt.Errorf("%s expects no login: drop %s", addr,
+			c.flagOrProperty("--user and --oauth-token, and their variables", "SASL from security.protocol"))
 	case c.ForTool:
 		return fmt.Errorf("cannot talk to %s (%w): if it is up, give its security.protocol in the file of --command-config", addr, err)
 	}
@@ -51,7 +54,7 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	if c.mechanism() == "" {
 		remedies = append(remedies, "add --user NAME:PASSWORD if it expects a login")
 	}
-	if strings.Contains(err.Error(), "is SASL missing") && c.mechanism() == "" { // franz-go does not export the kind
+	if strings.Contains(err.Error(), "is SASL missing") && c.mechanism() == "" { // franz-go does not export this error's type.
 		return fmt.Errorf("%s has hung up after the greeting: %s", addr, remedies[1])
 	}
 	if isHangUp(err) {
@@ -64,7 +67,8 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 func isRejection(err error) bool {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	return isNetwork && network.Op == "remote error" || errors.As(err, new(*tls.CertificateVerificationError)) ||
-		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) || errors.Is(err, kerr.IllegalSaslState)
+		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) ||
+		errors.Is(err, kerr.IllegalSaslState)
 }
 
 // isHangUp reports whether a broker has taken a connection and then closed it.
@@ -111,7 +115,7 @@ func (c *Connection) explain(err error) error {
 	return err
 }
 
-// Refused says what could not be done and why, or returns nil if err is nil.
+// Refused returns an error that says what could not be done and why, or nil if err is nil. The message is the broker's.
 func Refused(action, name string, err error, message string) error {
 	if err == nil {
 		return nil
@@ -122,16 +126,17 @@ func Refused(action, name string, err error, message string) error {
 	return fmt.Errorf("cannot %s %q: %w", action, name, err)
 }
 
-// RefusedWith is refused for the fields of a response.
+// RefusedWith is [Refused] for the error code and message of a response.
 func RefusedWith(action, name string, code int16, message *string) error {
 	return Refused(action, name, admin.Refused(code, message), "")
 }
 
-// A notFoundError error names a topic or a group that does not exist.
+// A notFoundError names a topic or a group that does not exist.
 type notFoundError struct{ kind, name string }
 
 func (m notFoundError) Error() string {
 	return fmt.Sprintf("%s %q does not exist: kserve %[1]ss list shows those that do", m.kind, m.name)
 }
 
+// IsMissing reports whether an error says that a topic or a group does not exist.
 func IsMissing(err error) bool { return errors.As(err, new(notFoundError)) }

@@ -28,6 +28,7 @@ func (*groupsCommand) Help() string {
 	return examples("kserve groups describe billing", "kserve groups reset billing --to earliest")
 }
 
+// GroupSummary is a group as a list shows it.
 type GroupSummary struct {
 	Name        string `json:"name"`
 	Type        string `json:"type"`
@@ -35,6 +36,7 @@ type GroupSummary struct {
 	Coordinator int32  `json:"coordinator"`
 }
 
+// GroupDescription is a group with its members and, once addLag has run, its offsets.
 type GroupDescription struct {
 	GroupSummary
 	Members []Member `json:"members"`
@@ -45,6 +47,7 @@ type GroupDescription struct {
 	subscribed []string
 }
 
+// Member is a member of a group, with the partitions that are assigned to it.
 type Member struct {
 	ID         string                 `json:"id"`
 	InstanceID *string                `json:"instance_id"`
@@ -53,6 +56,7 @@ type Member struct {
 	Partitions []admin.TopicPartition `json:"partitions"`
 }
 
+// Groups lists the groups by name.
 func (s *Session) Groups(ctx context.Context) ([]GroupSummary, error) {
 	listed, err := s.Kadm.ListGroups(ctx)
 	if err != nil {
@@ -109,8 +113,7 @@ func (s *Session) Group(ctx context.Context, name string) (GroupDescription, err
 	} else if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return d, Refused("describe group", name, err, g.ErrMessage)
 	}
-	// The coordinator has just answered, so short of a timeout, a failure means that it is older
-	// than the consumer protocol.
+	// The coordinator has just answered. So any failure but a timeout means that it does not know the consumer protocol.
 	modern, _ := s.Kadm.DescribeConsumerGroups(ctx, name)
 	found, ok := modern[name]
 	if !ok || found.Err != nil {
@@ -174,7 +177,7 @@ func (c *describeGroups) run(ctx context.Context, s *Session) error {
 	for _, g := range groups {
 		d, err := s.Group(ctx, g.Name)
 		if c.Name == nil && IsMissing(err) {
-			continue // it has just been deleted, or is no consumer group
+			continue // The group has just been deleted, or is no consumer group.
 		} else if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// groupLag is where a group stands in every partition of its topics.
+// groupLag is a group's position in every partition of its topics.
 type groupLag struct {
 	// LagPartial says that Lag leaves out partitions whose leader has not answered.
 	LagPartial bool          `json:"lag_partial"`
@@ -45,11 +45,11 @@ func topicsOf(partitions iter.Seq[admin.TopicPartition]) (names []string) {
 	return names
 }
 
-// logs returns the bounds of the partitions whose leaders tell them at a glance.
+// logs returns the bounds of the partitions whose leaders answer within [ShortWait].
 func (s *Session) logs(ctx context.Context, partitions []admin.Partition) map[admin.TopicPartition]*lag.Log {
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
-	// Both are asked at once, or one silent leader would use up the time before the second question.
+	// The starts and the ends are asked for at once. Otherwise one silent leader would use up the time of both requests.
 	var (
 		starts admin.Offsets
 		asking sync.WaitGroup
@@ -69,7 +69,9 @@ func (s *Session) logs(ctx context.Context, partitions []admin.Partition) map[ad
 }
 
 // addLogEnds asks for a log's end only where it decides whether an offset is in range, as the ACLs may refuse the question.
-func (s *Session) addLogEnds(ctx context.Context, logs map[admin.TopicPartition]*lag.Log, partitions []admin.Partition, committed admin.Offsets) {
+func (s *Session) addLogEnds(
+	ctx context.Context, logs map[admin.TopicPartition]*lag.Log, partitions []admin.Partition, committed admin.Offsets,
+) {
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	ahead := slices.DeleteFunc(slices.Clone(partitions), func(p admin.Partition) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
+// ResetGroup is the command kserve groups reset.
 type ResetGroup struct {
 	Name      string      `arg:"" help:"The group."`
 	To        ResetTarget `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
@@ -24,6 +25,7 @@ type ResetGroup struct {
 	DryRun    bool        `help:"Show the new offsets, and change nothing."`
 }
 
+// Help is shown by kong.
 func (*ResetGroup) Help() string {
 	return examples(
 		"kserve groups reset billing --to earliest",
@@ -34,6 +36,7 @@ func (*ResetGroup) Help() string {
 // A ResetTarget is an [admin.ResetTarget] as --to spells it.
 type ResetTarget struct{ admin.ResetTarget }
 
+// UnmarshalText reads the value of --to.
 func (t *ResetTarget) UnmarshalText(text []byte) error {
 	offset, notOffset := strconv.ParseInt(string(text), 10, 64)
 	at, notTime := time.Parse(time.RFC3339, string(text))
@@ -52,6 +55,7 @@ func (t *ResetTarget) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// OffsetChange is what a reset does to one partition. From is nil if the group had no offset there.
 type OffsetChange struct {
 	admin.TopicPartition
 	From *int64 `json:"from"`
@@ -94,7 +98,7 @@ type PartitionChoice func(topics admin.Layout, committed admin.Offsets) ([]admin
 
 // Apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
 func (c *ResetGroup) Apply(ctx context.Context, s *Session, choose PartitionChoice) ([]OffsetChange, error) {
-	// With --topic, a group can be given its place before its first consumer starts.
+	// With --topic, a group can be given offsets before its first consumer starts.
 	switch d, err := s.Group(ctx, c.Name); {
 	case err != nil && (!IsMissing(err) || len(c.Topic) == 0):
 		return nil, err

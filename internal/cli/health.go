@@ -18,7 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 )
 
-// controllerPatience spans an election.
+// controllerPatience is long enough for the quorum to elect a leader.
 const controllerPatience = 5 * time.Second
 
 type healthCommand struct {
@@ -138,7 +138,7 @@ func (s *Session) controllerProblems(ctx context.Context) []string {
 	return nil
 }
 
-// layoutProblems needs the configs of the topics that are under-replicated.
+// layoutProblems reports the partitions that cannot be written. It needs the configs of the topics that are under-replicated.
 func layoutProblems(l admin.Layout, configs map[string]map[string]string, leaderlessRemedy string) (problems []string) {
 	var leaderless, unwritable int
 	for _, p := range l.Partitions() {
@@ -156,7 +156,8 @@ func layoutProblems(l admin.Layout, configs map[string]map[string]string, leader
 		problems = append(problems, "no leader for "+Count(leaderless, "partition")+": "+leaderlessRemedy)
 	}
 	if unwritable > 0 {
-		problems = append(problems, "fewer than min.insync.replicas for "+Count(unwritable, "partition")+": see kserve topics describe --under-replicated-partitions")
+		problems = append(problems, "fewer than min.insync.replicas for "+Count(unwritable, "partition")+
+			": see kserve topics describe --under-replicated-partitions")
 	}
 	return problems
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// These questions only add to what health says. A broker that is not kserve, or a user without the right
-// to ask, leaves it at that.
+// The requests in this file only add detail to what health reports. If the broker is not kserve, or the user may not make
+// them, health reports what it knows without them.
 
 // leaderlessRemedy says which brokers the partitions without a leader wait for, and how to go on without them.
 func (s *Session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
@@ -29,7 +29,8 @@ func (s *Session) leaderlessRemedy(ctx context.Context, l admin.Layout) string {
 		if len(leaderless) > 0 {
 			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: t.Name})
 		}
-		electable = electable || slices.ContainsFunc(leaderless, func(p admin.Partition) bool { return slices.ContainsFunc(p.Replicas, l.IsLive) })
+		electable = electable ||
+			slices.ContainsFunc(leaderless, func(p admin.Partition) bool { return slices.ContainsFunc(p.Replicas, l.IsLive) })
 	}
 	if len(req.Topics) == 0 {
 		return ""
@@ -65,7 +66,8 @@ func (s *Session) awaitedBrokers(ctx context.Context, req *kmsg.DescribeTopicPar
 // askDirectory notes what a broker has set aside, and why it does not write to the tier. A leader that waits for the
 // tier is a problem, and so is a disk that takes no writes.
 func (s *Session) askDirectory(ctx context.Context, b admin.Broker) (h brokerHealth) {
-	for _, dir := range s.askLogDirs(ctx, b, protocol.SetAsideTag, protocol.TierReadOnlyTag, protocol.TierAwaitedTag, protocol.DiskTroubleTag) {
+	dirs := s.askLogDirs(ctx, b, protocol.SetAsideTag, protocol.TierReadOnlyTag, protocol.TierAwaitedTag, protocol.DiskTroubleTag)
+	for _, dir := range dirs {
 		if n := taggedNumbers(dir.UnknownTags, protocol.SetAsideTag); len(n) > 0 && n[0] > 0 {
 			h.notes = append(h.notes, fmt.Sprintf(
 				"broker %d has set aside %s in %s/set-aside: read reasons.txt there, and remove what you do not need",

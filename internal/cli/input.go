@@ -43,7 +43,8 @@ func entries(in io.Reader, maxLine int, split bufio.SplitFunc, parse LineParser)
 		}
 		switch err := lines.Err(); {
 		case errors.Is(err, bufio.ErrTooLong):
-			yield(entry{}, lineError(line, fmt.Errorf("the line is longer than %d bytes: shorten it, or raise the topic's max.message.bytes", maxLine)))
+			yield(entry{}, lineError(line, fmt.Errorf("the line is longer than %d bytes: "+
+				"shorten it, or raise the topic's max.message.bytes", maxLine)))
 		case err != nil:
 			yield(entry{}, lineError(line, err))
 		}

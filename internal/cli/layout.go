@@ -16,6 +16,7 @@ func (s *Session) Layout(ctx context.Context, topics ...string) (admin.Layout, e
 	return s.AskLayout(ctx, admin.MetadataRequest(topics...))
 }
 
+// Topic describes one topic.
 func (s *Session) Topic(ctx context.Context, name string) (admin.Topic, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
@@ -23,6 +24,7 @@ func (s *Session) Topic(ctx context.Context, name string) (admin.Topic, error) {
 	return t, explainMissing(err)
 }
 
+// AskLayout sends a Metadata request.
 func (s *Session) AskLayout(ctx context.Context, req *kmsg.MetadataRequest) (admin.Layout, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
@@ -38,8 +40,8 @@ func explainMissing(err error) error {
 	return err
 }
 
-// AwaitTopic waits until the topic shows with that many partitions or more. Kafka answers a change
-// before its brokers have heard of it, and the next command of a script must find it done.
+// AwaitTopic waits until the topic shows with that many partitions or more. Kafka acknowledges a change
+// before all its brokers know of it, and the next command of a script must see the change.
 func (s *Session) AwaitTopic(ctx context.Context, name string, partitions int) (t admin.Topic, err error) {
 	err = Await(ctx, func() (bool, error) {
 		t, err = s.Topic(ctx, name)
@@ -74,7 +76,7 @@ func describeConfigs(
 	configs := make(map[string]map[string]string)
 	for _, resource := range resp.Resources {
 		if resource.ErrorCode != 0 {
-			continue // the ACLs may allow a topic's use and not this
+			continue // The ACLs may allow a topic to be used, but not its configs to be read.
 		}
 		values := make(map[string]string)
 		for _, config := range resource.Configs {

@@ -10,14 +10,14 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// HighWatermarks returns the high watermarks that can be had at a glance.
+// HighWatermarks returns the high watermarks that the leaders tell within [ShortWait].
 func (s *Session) HighWatermarks(ctx context.Context, partitions []admin.Partition) admin.Offsets {
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	return admin.KnownOffsets(ctx, s.cluster(), partitions, admin.OffsetQuery{Timestamp: admin.Latest})
 }
 
-// AllOffsets fails unless it has an answer for every partition.
+// AllOffsets asks the leaders for an offset of each partition, and fails unless it gets them all.
 func (s *Session) AllOffsets(ctx context.Context, partitions []admin.Partition, query admin.OffsetQuery) (admin.Offsets, error) {
 	ctx, cancel := s.step(ctx)
 	defer cancel()

@@ -43,8 +43,10 @@ func newEncoder(w io.Writer) *json.Encoder {
 // A Table is rows of cells, of which the first row holds the headings.
 type Table [][]string
 
+// NewTable returns a table that has only its headings.
 func NewTable(headings ...string) Table { return Table{headings} }
 
+// Add appends a row.
 func (t *Table) Add(cells ...string) { *t = append(*t, cells) }
 
 func (t Table) String() string { return t.Aligned(0) }
@@ -60,13 +62,14 @@ func (t Table) Aligned(minWidth int) string {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // a Builder does not fail
+	_ = w.Flush() // Writing to a Builder cannot fail.
 	return text.String()
 }
 
+// Number formats a number in decimal.
 func Number[N int | int16 | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
-// Optional is empty for a number that is not known.
+// Optional formats a number, or returns "" if it is not known.
 func Optional[N int32 | int64](n *N) string {
 	if n == nil {
 		return ""
@@ -74,6 +77,7 @@ func Optional[N int32 | int64](n *N) string {
 	return Number(*n)
 }
 
+// Numbers joins numbers with commas.
 func Numbers(ids []int32) string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {
@@ -82,6 +86,7 @@ func Numbers(ids []int32) string {
 	return strings.Join(texts, ",")
 }
 
+// Count returns a number and a noun, which is in the plural unless the number is 1.
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -15,7 +15,7 @@ type move struct {
 	To   []int32 `json:"to"`
 }
 
-// A plan is a placement in the making. It counts replicas, and knows nothing of their sizes.
+// A plan is a placement of replicas that is being worked out. It counts replicas, and knows nothing of their sizes.
 type plan struct {
 	brokers   []int32 // those that may be given replicas
 	racks     map[int32]string
@@ -90,15 +90,15 @@ func planDrain(l admin.Layout, drained int32) ([]move, error) {
 		}
 		free := p.candidates(m, i)
 		if len(free) == 0 {
-			return nil, fmt.Errorf("too few brokers would remain: %s has %s, and no other live broker is free to take one: add a broker first",
-				m.TopicPartition, Count(len(m.To), "replica"))
+			return nil, fmt.Errorf("too few brokers would remain: %s has %s, and no other live broker is free to take one: "+
+				"add a broker first", m.TopicPartition, Count(len(m.To), "replica"))
 		}
 		p.replace(m, i, free[0])
 		if i == 0 {
 			live := slices.DeleteFunc(slices.Clone(m.To), func(id int32) bool { return !l.IsLive(id) })
-			heir := slices.MinFunc(live, func(a, b int32) int { return cmp.Compare(leaders[a], leaders[b]) })
-			m.prefer(heir)
-			leaders[heir]++
+			successor := slices.MinFunc(live, func(a, b int32) int { return cmp.Compare(leaders[a], leaders[b]) })
+			m.prefer(successor)
+			leaders[successor]++
 		}
 	}
 	return p.changes(), nil
@@ -132,7 +132,7 @@ func (p *plan) spreadOverRacks() {
 }
 
 // evenReplicas first makes the moves that bring both brokers nearer to their fair share, since
-// none of those has to be made up for. Among equals, moves that even out a topic come first.
+// no later move has to undo those. Among equals, moves that even out a topic come first.
 func (p *plan) evenReplicas() {
 	total := 0
 	for _, n := range p.load {

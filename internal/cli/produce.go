@@ -23,6 +23,7 @@ const (
 	holdBytes = 16 << 20
 )
 
+// Produce is the command kserve produce.
 type Produce struct {
 	Connection
 	Topic        string   `arg:"" help:"The topic. The broker creates it if it does so for any client."`
@@ -37,6 +38,7 @@ type Produce struct {
 	Split  bufio.SplitFunc `kong:"-"`
 }
 
+// Help is shown by kong.
 func (*Produce) Help() string {
 	return "A mistake in a file writes nothing. Nor does one in a pipe's first half second, up to 16 MiB.\n\n" + examples(
 		"echo hello | kserve produce orders",
@@ -44,6 +46,7 @@ func (*Produce) Help() string {
 		`echo '{"key":"a","value":{"n":1},"headers":{"v":"2"}}' | kserve produce orders --json`)
 }
 
+// Validate is called by kong once it has parsed the flags.
 func (c *Produce) Validate() error {
 	switch {
 	case c.KeySeparator != nil && (c.JSON || *c.KeySeparator == ""):
@@ -92,6 +95,7 @@ func (c *Produce) parse(line []byte) (r *kgo.Record, err error) {
 	return r, nil
 }
 
+// Execute writes the lines of stdin to the topic.
 func (c *Produce) Execute(ctx context.Context, s *Session) error {
 	w, err := newWriter(ctx, s, c.Topic)
 	if err != nil {
@@ -103,7 +107,7 @@ func (c *Produce) Execute(ctx context.Context, s *Session) error {
 		split = bufio.ScanLines
 	}
 	read := func(in io.Reader) iter.Seq2[entry, error] {
-		return entries(in, 6*w.maxBytes+4096, split, c.parse) // JSON spends up to six bytes on one
+		return entries(in, 6*w.maxBytes+4096, split, c.parse) // JSON escapes one byte in up to six.
 	}
 	if file, ok := rereadable(s.In); ok {
 		err = copyFile(ctx, w, read(io.NewSectionReader(file, 0, file.Size())), read(file))
@@ -156,7 +160,7 @@ func copyStream(ctx context.Context, w *writer, input iter.Seq2[entry, error]) e
 	defer stop()
 	var failure error // of the input; valid once arrivals is closed
 	arrivals := make(chan entry, 64)
-	go func() { // nothing waits for it, since a read of stdin cannot be cancelled
+	go func() { // Nothing waits for this goroutine, since a read of stdin cannot be cancelled
 		defer close(arrivals)
 		for e, err := range input {
 			failure = err

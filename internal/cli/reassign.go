@@ -43,7 +43,7 @@ func (c *drainBroker) Execute(ctx context.Context, s *Session) error {
 	return s.reassign(ctx, func(l admin.Layout) ([]move, error) { return planDrain(l, c.ID) }, c.DryRun, false)
 }
 
-// reassign makes a plan and sees it through. With everyLeader, partitions that do not move return
+// reassign makes a plan, starts its moves and waits for them. With everyLeader, partitions that do not move return
 // to their preferred leaders too.
 func (s *Session) reassign(ctx context.Context, planner func(admin.Layout) ([]move, error), dryRun, everyLeader bool) error {
 	if err := s.checkNothingMoves(ctx); err != nil {
@@ -64,7 +64,8 @@ func (s *Session) reassign(ctx context.Context, planner func(admin.Layout) ([]mo
 	}
 	for _, p := range l.Partitions() {
 		if goals[p.TopicPartition] != nil && p.Offline() {
-			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.TopicPartition, Numbers(p.Replicas))
+			return fmt.Errorf("%s has no leader to be copied from: start one of the brokers %s first", p.TopicPartition,
+				Numbers(p.Replicas))
 		}
 		if goals[p.TopicPartition] == nil && everyLeader && awaitsElection(p) {
 			goals[p.TopicPartition] = p.Replicas
@@ -90,7 +91,7 @@ func (s *Session) reassign(ctx context.Context, planner func(admin.Layout) ([]mo
 	return err
 }
 
-// checkNothingMoves refuses to plan from the swollen replica lists of partitions on the move.
+// checkNothingMoves fails while a reassignment is under way, because its partitions then list both old and new replicas.
 func (s *Session) checkNothingMoves(ctx context.Context) error {
 	ctx, cancel := s.step(ctx)
 	defer cancel()
@@ -121,7 +122,8 @@ func (s *Session) startMoves(ctx context.Context, moves []move) error {
 		}
 		for _, r := range resp.Sorted() {
 			if r.Err != nil {
-				return fmt.Errorf("%w; other moves go on", Refused("move", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
+				return fmt.Errorf("%w; other moves go on",
+					Refused("move", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}
@@ -142,7 +144,7 @@ func (s *Session) follow(ctx context.Context, goals map[admin.TopicPartition][]i
 			return true, err
 		}
 		var (
-			misled  kadm.TopicsSet
+			toElect kadm.TopicsSet
 			pending int
 		)
 		for _, p := range l.Partitions() {
@@ -152,14 +154,14 @@ func (s *Session) follow(ctx context.Context, goals map[admin.TopicPartition][]i
 				pending++
 			case awaitsElection(p):
 				pending++
-				misled.Add(p.Topic, p.Partition)
+				toElect.Add(p.Topic, p.Partition)
 			}
 		}
 		if pending != reported {
 			reported = pending
 			s.Note(fmt.Sprintf("%d of %s in place", len(goals)-pending, Count(len(goals), "partition")))
 		}
-		return pending == 0, s.elect(ctx, misled)
+		return pending == 0, s.elect(ctx, toElect)
 	})
 }
 
@@ -173,7 +175,8 @@ func (s *Session) elect(ctx context.Context, partitions kadm.TopicsSet) error {
 	for _, topic := range results {
 		for _, r := range topic {
 			if !kerr.IsRetriable(r.Err) && !errors.Is(r.Err, kerr.ElectionNotNeeded) {
-				err = cmp.Or(err, Refused("elect a leader for", admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
+				err = cmp.Or(err, Refused("elect a leader for",
+					admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}.String(), r.Err, r.ErrMessage))
 			}
 		}
 	}

@@ -127,7 +127,8 @@ func decodeRecord(line []byte) (r *kgo.Record, err error) {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			cause = strings.TrimSpace("unexpected " + wrong.Value + " " + wrong.Field)
 		}
-		return nil, fmt.Errorf(`%s: write one object like {"key":"k","value":"v"} on each line, or drop --json to send lines as they are`, cause)
+		return nil, fmt.Errorf(`%s: write one object like {"key":"k","value":"v"} on each line, or drop --json to send lines as they are`,
+			cause)
 	}
 	if j.Value == nil && j.ValueBase64 == nil {
 		return nil, errors.New(`the record has no value: write "value":null for a tombstone`)

@@ -53,7 +53,7 @@ func (s *Session) brokerSettings(ctx context.Context) (map[string]string, error)
 	return settings[id], err
 }
 
-// checkAge refuses a timestamp that retention would not let stand. If the retention is not known, it
+// checkAge refuses a timestamp so old that retention would delete the record at once. If the retention is not known, it
 // refuses only what looks like seconds.
 func checkAge(retention *config.Topic, at, now time.Time) error {
 	switch millis := at.UnixMilli(); {

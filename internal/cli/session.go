@@ -18,7 +18,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/admin"
 )
 
-// ShortWait is how long a description waits for a broker before it does without that one's answer.
+// ShortWait is how long a command waits for an answer that it can do without.
 const ShortWait = 2 * time.Second
 
 // A Session is a command's flags and streams, and a client that has reached the cluster.
@@ -26,11 +26,11 @@ type Session struct {
 	*Connection
 	Streams
 	options []kgo.Opt
-	Client  *kgo.Client // its only seed is the bootstrap server that answered first
+	Client  *kgo.Client // Its only seed is the bootstrap server that answered first.
 	Kadm    *kadm.Client
 }
 
-// connect tries all bootstrap servers at once.
+// connect tries all bootstrap servers at once, and keeps the client of the first that answers.
 func connect(ctx context.Context, c *Connection, streams Streams) (*Session, error) {
 	options, err := c.clientOptions()
 	if err != nil {
@@ -73,11 +73,11 @@ func connect(ctx context.Context, c *Connection, streams Streams) (*Session, err
 	return s, nil
 }
 
-// greet tries only once for kserve's commands, since a mistake in an address does not go away by
-// waiting. A tool goes on until ctx ends or the broker refuses it, as jobs start beside their broker.
+// greet makes the first request to a bootstrap server. kserve's commands try only once, since a mistake in an address does
+// not go away by waiting. A tool tries until ctx ends or the broker rejects it, since scripts often start with their broker.
 func (s *Session) greet(ctx context.Context, client *kgo.Client, addr string, waiting *sync.Once) (failure error) {
 	start := time.Now()
-	_ = Await(ctx, func() (bool, error) { // the last failure says more than the timeout
+	_ = Await(ctx, func() (bool, error) { // The last failure is reported instead of the timeout.
 		err := ping(ctx, client.SeedBrokers()[0])
 		if err == nil {
 			failure = nil
@@ -124,7 +124,7 @@ func (s *Session) step(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeout(ctx, s.Timeout)
 }
 
-// Note tells the user something that is no part of the result.
+// Note prints a line on stderr, for what is no part of the result.
 func (s *Session) Note(text string) { fmt.Fprintln(s.Err, visible.Line(text)) }
 
 // Await polls until done reports true or fails, or ctx ends.

@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// StopSignals lists the signals that ask for a clean stop. A closed terminal's is among them, unless
-// the process was started to outlast that, as by nohup.
+// StopSignals lists the signals that ask for a clean stop. SIGHUP is among them, unless the process
+// was started with it ignored, as by nohup.
 func StopSignals() []os.Signal {
 	if signal.Ignored(syscall.SIGHUP) {
 		return []os.Signal{os.Interrupt, syscall.SIGTERM}

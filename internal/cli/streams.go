@@ -2,8 +2,8 @@ package cli
 
 import "os"
 
-// isTerminal also holds for other character devices, where the difference does no harm.
-// The file may be nil.
+// isTerminal reports whether a file, which may be nil, is a terminal. It is also true for other character devices, which
+// does no harm.
 func isTerminal(file *os.File) bool {
 	info, err := file.Stat()
 	return err == nil && info.Mode()&os.ModeCharDevice != 0

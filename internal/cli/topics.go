@@ -107,7 +107,8 @@ func (c *listTopics) run(ctx context.Context, s *Session) error {
 	}
 	summaries, rows := []topicSummary{}, NewTable("TOPIC", "PARTITIONS", "REPLICATION-FACTOR")
 	for _, t := range l.Topics {
-		if summary := summarizeTopic(t); c.Internal || !t.Internal {
+		if c.Internal || !t.Internal {
+			summary := summarizeTopic(t)
 			summaries = append(summaries, summary)
 			rows.Add(t.Name, Number(summary.Partitions), Number(summary.ReplicationFactor))
 		}
@@ -144,7 +145,8 @@ func (c *alterTopic) run(ctx context.Context, s *Session) error {
 		want = int(*c.Partitions)
 	}
 	if want < len(t.Partitions) {
-		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name, Count(len(t.Partitions), "partition"))
+		return fmt.Errorf("topic %q has %s, and cannot lose any: ask for more, or create a new topic", c.Name,
+			Count(len(t.Partitions), "partition"))
 	}
 	// The partitions are tried first and added last, so that a refusal of either change applies neither.
 	grow := func(validateOnly bool) error {

@@ -24,7 +24,8 @@ const (
 	batchOverhead, headerOverhead = 96, 10
 )
 
-// A writer checks records against a topic, writes them in rounds, and keeps count.
+// A writer checks records against a topic, and counts what it writes. It writes in rounds: each flush sends the pending
+// records and waits for all of them.
 type writer struct {
 	s          *Session
 	client     *kgo.Client
@@ -58,7 +59,7 @@ func newWriter(ctx context.Context, s *Session, name string) (*writer, error) {
 		s: s, topic: name, partitions: len(t.Partitions), maxBytes: defaultMaxBytes,
 		compacted: strings.Contains(configs[name]["cleanup.policy"], "compact"), retention: retentionOf(configs[name]),
 	}
-	if w.partitions == 0 && s.JSON { // no other input has timestamps
+	if w.partitions == 0 && s.JSON { // Only JSON input has timestamps.
 		defaults, err := s.brokerSettings(ctx)
 		if err != nil {
 			return nil, err
@@ -93,9 +94,11 @@ func (w *writer) check(e entry) error {
 	}
 	switch size := batchSize(e.record); {
 	case size > w.maxBytes:
-		return lineError(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
+		return lineError(e.line, fmt.Errorf("the record takes %d bytes and the topic allows %d: "+
+			"shorten it, or raise the topic's max.message.bytes", size, w.maxBytes))
 	case w.compacted && e.record.Key == nil:
-		return lineError(e.line, errors.New("a compacted topic needs a key: give one with "+w.s.flagOrProperty("--key, --key-separator or --json", "--property parse.key=true")))
+		return lineError(e.line, errors.New("a compacted topic needs a key: "+
+			"give one with "+w.s.flagOrProperty("--key, --key-separator or --json", "--property parse.key=true")))
 	}
 	if err := checkAge(w.retention, e.record.Timestamp, time.Now()); err != nil {
 		return lineError(e.line, err)
@@ -105,8 +108,8 @@ func (w *writer) check(e entry) error {
 
 func (w *writer) checkPartition() error {
 	if p := w.highest.record.Partition; w.partitions > 0 && int(p) >= w.partitions {
-		return lineError(w.highest.line, fmt.Errorf("there is no partition %d in a topic with %s: add partitions, or let keys choose with --repartition",
-			p, Count(w.partitions, "partition")))
+		return lineError(w.highest.line, fmt.Errorf("there is no partition %d in a topic with %s: "+
+			"add partitions, or let keys choose with --repartition", p, Count(w.partitions, "partition")))
 	}
 	return nil
 }
@@ -117,14 +120,14 @@ func (w *writer) add(e entry) {
 
 func (w *writer) full() bool { return w.pendingBytes >= holdBytes }
 
-// create asks for the topic as any producer does. It comes last, so that bad input creates nothing.
+// create has the broker create the topic, as any producer does. It runs after the input is checked, so bad input creates nothing.
 func (w *writer) create(ctx context.Context) error {
 	req := admin.MetadataRequest(w.topic)
 	req.AllowAutoTopicCreation = true
 	if _, err := w.s.AskLayout(ctx, req); err != nil && !IsMissing(err) {
 		return err
 	}
-	// The answer is the same whether the topic is on its way or not.
+	// The answer does not show whether the broker is creating the topic, so wait for it briefly.
 	ctx, cancel := context.WithTimeout(ctx, ShortWait)
 	defer cancel()
 	t, err := w.s.AwaitTopic(ctx, w.topic, 1)
@@ -179,11 +182,13 @@ func (w *writer) flush(ctx context.Context) (failure error) {
 	return nil
 }
 
-// explainTimeout gives the cause of a round that has run out of time, if one is known. A single hang-up may be a broker's stop.
+// explainTimeout gives the cause of a round that has run out of time, if one is known. One hang-up proves nothing, as a broker
+// may have stopped.
 func (w *writer) explainTimeout(err error) error {
 	if times := w.retries.hangUps.Load(); times >= 2 {
-		return fmt.Errorf("the broker has closed the connection at %d attempts to send %d bytes, and its log says why: if a request is above "+
-			"its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records", times, w.pendingBytes)
+		return fmt.Errorf("the broker has closed the connection at %d attempts to send %d bytes, and its log says why: "+
+			"if a request is above its socket.request.max.bytes or what its memory limit allows, raise that, or send smaller records",
+			times, w.pendingBytes)
 	}
 	if last := w.retries.lastError.Load(); last != nil {
 		return fmt.Errorf("not every record was taken within %s, and the broker's last error was %s: see kserve health",

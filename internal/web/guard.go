@@ -41,7 +41,8 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 	scrape := r.URL.Path == g.MetricsPath
 	switch api, metrics := g.tokensOf(r); {
 	case fromOtherOrigin(r):
-		return Errorf(http.StatusForbidden, "the request comes from a page of another origin: call the API from a program, not from a browser's page")
+		return Errorf(http.StatusForbidden, "the request comes from a page of another origin: "+
+			"call the API from a program, not from a browser's page")
 	case api, metrics && scrape:
 		return nil
 	case g.Exposed:
@@ -62,7 +63,8 @@ func (g Guard) check(r *http.Request, verdict func() Verdict) error {
 		return g.demandToken(r, v.Reason)
 	case !g.isOwnHost(r.Host):
 		// After DNS rebinding, a foreign page has the same origin as this server. Only the Host header shows that.
-		return Errorf(http.StatusForbidden, "this server is not known as %.100q: call it as localhost, or start it with --http-token and send that token", r.Host)
+		return Errorf(http.StatusForbidden, "this server is not known as %.100q: "+
+			"call it as localhost, or start it with --http-token and send that token", r.Host)
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ func (c *advertiseCommand) Validate() error {
 
 func (c *advertiseCommand) Run() error {
 	if c.Clear {
-		return c.change(http.MethodPut, "/advertised", api.Advertised{Listener: c.Listener, Addresses: []string{}}, "the addresses are withdrawn")
+		return c.change(http.MethodPut, "/advertised", api.Advertised{Listener: c.Listener, Addresses: []string{}},
+			"the addresses are withdrawn")
 	}
 	list := strings.Join(c.Addresses, ",")
 	set := api.Advertised{Listener: c.Listener, Addresses: strings.Split(list, ",")}

@@ -50,7 +50,7 @@ func (c *Client) change(method, path string, body any, done string) error {
 	if err != nil {
 		return err
 	}
-	_ = answer.Close() // it is empty
+	_ = answer.Close() // The answer has no body.
 	return c.print(struct {
 		Done string `json:"done"`
 	}{done}, done)
@@ -109,7 +109,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 		return resp, err
 	}
 	// A server whose cluster was secured after its start makes its token when it first refuses a caller.
-	made, _ := c.token(server.Host) // the refusal says enough
+	made, _ := c.token(server.Host) // If the file cannot be read, the server's refusal is reported instead.
 	if made == "" {
 		return resp, nil
 	}
@@ -139,7 +139,8 @@ func sendWithToken(ctx context.Context, server *url.URL, token, method, path str
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, cli.Explained(fmt.Errorf("no kserve answers HTTP at %s: %w: start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err))
+		return nil, cli.Explained(fmt.Errorf("no kserve answers HTTP at %s: %w: "+
+			"start one, or give its HTTP address (not its Kafka address) with --http", server.Host, err))
 	}
 	return resp, nil
 }
@@ -147,7 +148,8 @@ func sendWithToken(ctx context.Context, server *url.URL, token, method, path str
 func httpFailure(resp *http.Response) error {
 	failure, err := decodeAnswer[api.Failure](resp.Body)
 	if err != nil || failure.Message == "" {
-		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http", resp.Request.URL.Host, resp.StatusCode)
+		return fmt.Errorf("the server at %s answers with status %d, and not as kserve does: check --http",
+			resp.Request.URL.Host, resp.StatusCode)
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
 		return fmt.Errorf("%s: %w", visible.JSON(failure.Message), errNoToken)
@@ -169,14 +171,16 @@ func httpURL(addr string) (*url.URL, error) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !isURL && u.Port() == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
-		return nil, errors.New("--http must be HOST:PORT or an http:// or https:// URL, such as " + serveflags.DefaultHTTPAddr) // its text may hold a secret
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !isURL && u.Port() == "" ||
+		u.User != nil || u.RawQuery+u.Fragment != "" {
+		// The text is not quoted, as it may hold a secret.
+		return nil, errors.New("--http must be HOST:PORT or an http:// or https:// URL, such as " + serveflags.DefaultHTTPAddr)
 	}
 	return u, nil
 }
 
-// token returns the one that was given. Failing that, it finds the one of a kserve that was started
-// in this directory and environment, which no other machine is to see.
+// token returns the token that was given. Otherwise it reads that of a kserve which was started in this directory and
+// environment, but only for a server on loopback, so that no other machine sees it.
 func (c *Client) token(host string) (string, error) {
 	text, origin := c.Token, "--token"
 	if text == "" {
@@ -187,7 +191,7 @@ func (c *Client) token(host string) (string, error) {
 		origin = filepath.Join(cmp.Or(dir, "kserve-data"), web.TokenFile)
 		kept, err := textfile.Read(origin, web.MaxTokenFileBytes)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			return "", nil // the server will say if it needs one
+			return "", nil // The server will say if it needs a token.
 		} else if err != nil {
 			return "", err
 		}

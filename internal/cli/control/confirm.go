@@ -96,8 +96,8 @@ func (c *Client) identify() (server httpServer, err error) {
 	return server, err
 }
 
-// probe asks the broker only if the server's ports do not settle the matter. That way it works on a
-// broker that a fault has silenced, and uses up no rule.
+// probe finds out whose broker is at an address. It asks the broker only if the server's own ports do not tell. That way it
+// works on a broker that a fault has silenced, and its request does not count against a fault rule.
 func (s httpServer) probe(addr string) probeResult {
 	if s.holds(resolve(addr)) {
 		return probeResult{addr: addr, held: true}
@@ -105,7 +105,7 @@ func (s httpServer) probe(addr string) probeResult {
 	return askForRun(addr)
 }
 
-// resolve returns nothing for an address that cannot be dialled either.
+// resolve returns an address's IP addresses and port. It returns none if the lookup fails, as a dial would then fail too.
 func resolve(addr string) (targets []netip.AddrPort) {
 	ctx, cancel := context.WithTimeout(context.Background(), httpDialTimeout)
 	defer cancel()
@@ -123,7 +123,7 @@ func (s httpServer) holds(targets []netip.AddrPort) bool {
 	for _, target := range targets {
 		onItsHost := target.Addr() == s.host || target.Addr().IsLoopback() && s.host.IsLoopback()
 		for _, text := range s.Bound {
-			bound, _ := netip.ParseAddrPort(text) // a zero one matches nothing
+			bound, _ := netip.ParseAddrPort(text) // An address that cannot be parsed matches nothing.
 			if onItsHost && bound.Port() == target.Port() && (bound.Addr() == target.Addr() || bound.Addr().IsUnspecified()) {
 				return true
 			}
@@ -139,7 +139,7 @@ func (s httpServer) advertises(addr string) bool {
 	})
 }
 
-// checkSameCluster decides from the findings, of which only the last can be conclusive.
+// checkSameCluster decides from the probes' results, of which only the last can be conclusive.
 func (s httpServer) checkSameCluster(named givenAddresses, found []probeResult) error {
 	const remedy = "give the HTTP address of the cluster that you mean with --http or KSERVE_HTTP"
 	last := found[len(found)-1]
@@ -150,7 +150,7 @@ func (s httpServer) checkSameCluster(named givenAddresses, found []probeResult) 
 		return fmt.Errorf("the broker at %s and the HTTP API at %s belong to different clusters, so nothing was done: %s; "+
 			"a kserve that found its HTTP port taken has none, until it is started with --http", last.addr, s.addr, remedy)
 	case !named.brokers && last.unreachable:
-		return nil // there is no other cluster that could be meant
+		return nil // There is no other cluster that could be meant.
 	case named.http && slices.ContainsFunc(found, func(f probeResult) bool { return s.advertises(f.addr) }):
 		return nil
 	}

@@ -142,11 +142,11 @@ func (*faultMoveLeader) Help() string { return faultExamples("move-leader orders
 
 func (f *faultMoveLeader) Run(c *faultCommands) error {
 	f.Topic = strings.TrimSpace(f.Topic)
-	if f.Topic == "" || f.Topic == "." || f.Topic == ".." { // a path cannot carry these
+	if f.Topic == "" || f.Topic == "." || f.Topic == ".." { // A URL's path cannot carry these names.
 		return fmt.Errorf("%q is no topic's name", f.Topic)
 	}
-	return c.change(http.MethodPost, fmt.Sprintf("/topics/%s/partitions/%d/leader", url.PathEscape(f.Topic), f.Partition), api.NewLeader{Broker: &f.ID},
-		fmt.Sprintf("broker %d leads %s-%d", f.ID, f.Topic, f.Partition))
+	return c.change(http.MethodPost, fmt.Sprintf("/topics/%s/partitions/%d/leader", url.PathEscape(f.Topic), f.Partition),
+		api.NewLeader{Broker: &f.ID}, fmt.Sprintf("broker %d leads %s-%d", f.ID, f.Topic, f.Partition))
 }
 
 // faultRule holds the flags that all rules take.
@@ -170,7 +170,8 @@ type faultError struct {
 }
 
 func (*faultError) Help() string {
-	return faultExamples("error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3", "error REQUEST_TIMED_OUT --api Produce --after")
+	return faultExamples("error NOT_ENOUGH_REPLICAS --api Produce --topic orders --times 3",
+		"error REQUEST_TIMED_OUT --api Produce --after")
 }
 
 func (f *faultError) Run(c *faultCommands) error {

@@ -30,7 +30,7 @@ func askForRun(addr string) probeResult {
 			return probeResult{addr: addr, unreachable: true, failure: err}
 		}
 		if overTLS {
-			host, _, _ := net.SplitHostPort(addr) // it has been dialled
+			host, _, _ := net.SplitHostPort(addr) // The address is valid, because it has been dialled.
 			conn = tls.Client(conn, &tls.Config{ServerName: host, InsecureSkipVerify: true})
 		}
 		run, err := exchangeRun(conn)

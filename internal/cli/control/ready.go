@@ -54,7 +54,7 @@ func (c *readyCommand) Run() error {
 	}{true}, "ready")
 }
 
-// mustConfirm is false for a container's check of itself. On the host's network, port 9092 may well be another's.
+// mustConfirm is false for a container's check of itself. On the host's network, another cluster may hold port 9092.
 func (c *readyCommand) mustConfirm(environ []string) bool {
 	return c.BootstrapServer != "" || !serveflags.InContainer(environ)
 }

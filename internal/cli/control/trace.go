@@ -131,7 +131,8 @@ func describeEvent(e trace.Event) string {
 		}
 		return strings.Join(words, ",")
 	}
-	line := fmt.Sprintf("%s broker=%d client=%s %s v%d", e.Time.Local().Format("15:04:05.000"), e.Broker, cli.AsOneWord(e.ClientID), cli.AsOneWord(e.API), e.Version)
+	line := fmt.Sprintf("%s broker=%d client=%s %s v%d", e.Time.Local().Format("15:04:05.000"), e.Broker,
+		cli.AsOneWord(e.ClientID), cli.AsOneWord(e.API), e.Version)
 	if len(e.Topics) > 0 {
 		line += " topics=" + list(e.Topics)
 	}

@@ -32,7 +32,8 @@ type aclEntry struct {
 }
 
 func (e aclEntry) String() string {
-	return visible.Line(fmt.Sprintf("(principal=%s, host=%s, operation=%s, permissionType=%s)", e.principal, e.host, e.operation, e.permission))
+	return visible.Line(fmt.Sprintf("(principal=%s, host=%s, operation=%s, permissionType=%s)",
+		e.principal, e.host, e.operation, e.permission))
 }
 
 // aclsCall holds the flags of kafka-acls.
@@ -54,7 +55,9 @@ func aclsTool(l *call) error {
 		consumer: l.Bool("consumer", false, "The operations that a consumer needs."),
 		once:     l.Bool("idempotent", false, "With --producer, IdempotentWrite on the cluster too."),
 	}
-	for word, permission := range map[string]kmsg.ACLPermissionType{"allow": kmsg.ACLPermissionTypeAllow, "deny": kmsg.ACLPermissionTypeDeny} {
+	for word, permission := range map[string]kmsg.ACLPermissionType{
+		"allow": kmsg.ACLPermissionTypeAllow, "deny": kmsg.ACLPermissionTypeDeny,
+	} {
 		a.principals[permission] = l.repeated("A principal, as User:NAME.", word+"-principal")
 		a.hosts[permission] = l.repeated("An IP address that it comes from. The default is *.", word+"-host")
 	}
@@ -123,7 +126,10 @@ func (a *aclsCall) operationsOn(kind kmsg.ACLResourceType) (operations []kmsg.AC
 		kind    kmsg.ACLResourceType
 		needs   []kmsg.ACLOperation
 	}{
-		{*a.producer, kmsg.ACLResourceTypeTopic, []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe, kmsg.ACLOperationCreate}},
+		{
+			*a.producer, kmsg.ACLResourceTypeTopic,
+			[]kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe, kmsg.ACLOperationCreate},
+		},
 		{*a.producer, kmsg.ACLResourceTypeTransactionalId, []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribe}},
 		{*a.once, kmsg.ACLResourceTypeCluster, []kmsg.ACLOperation{kmsg.ACLOperationIdempotentWrite}},
 		{*a.consumer, kmsg.ACLResourceTypeTopic, []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationDescribe}},
@@ -185,12 +191,13 @@ func (a *aclsCall) add(ctx context.Context, s *cli.Session) error {
 	return nil
 }
 
-// remove takes all of a resource's ACLs if no principal is named.
+// remove deletes the named ACLs, or all of a resource's if no principal is named.
 func (a *aclsCall) remove(ctx context.Context, s *cli.Session) error {
 	req := kmsg.NewPtrDeleteACLsRequest()
 	for _, r := range a.resources {
 		filter := kmsg.DeleteACLsRequestFilter{
-			ResourceType: r.kind, ResourceName: &r.name, ResourcePatternType: r.pattern, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+			ResourceType: r.kind, ResourceName: &r.name, ResourcePatternType: r.pattern, Operation: kmsg.ACLOperationAny,
+			PermissionType: kmsg.ACLPermissionTypeAny,
 		}
 		entries := a.entries(r)
 		if len(entries) == 0 {
@@ -222,7 +229,8 @@ func (a *aclsCall) list(ctx context.Context, s *cli.Session) error {
 	found := make(map[aclResource][]aclEntry)
 	for _, filter := range filters {
 		req := kmsg.NewPtrDescribeACLsRequest()
-		req.ResourceType, req.ResourcePatternType, req.Operation, req.PermissionType = filter.kind, filter.pattern, kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
+		req.ResourceType, req.ResourcePatternType = filter.kind, filter.pattern
+		req.Operation, req.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeAny
 		if len(a.resources) > 0 {
 			req.ResourceName = &filter.name
 		}
@@ -243,7 +251,8 @@ func (a *aclsCall) list(ctx context.Context, s *cli.Session) error {
 	}
 	show := func(principal string) {
 		for _, r := range slices.SortedFunc(maps.Keys(found), func(a, b aclResource) int { return cmp.Compare(a.String(), b.String()) }) {
-			entries := slices.DeleteFunc(slices.Clone(found[r]), func(e aclEntry) bool { return principal != "" && e.principal != principal })
+			entries := slices.DeleteFunc(slices.Clone(found[r]),
+				func(e aclEntry) bool { return principal != "" && e.principal != principal })
 			if len(entries) > 0 {
 				fmt.Fprint(s.Out, aclsText("Current", r, entries))
 			}

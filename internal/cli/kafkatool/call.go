@@ -21,8 +21,8 @@ import (
 // toolTimeout is Kafka's default.api.timeout.ms, for which its tools wait for a broker.
 const toolTimeout = time.Minute
 
-// A call is one call of a tool. The tool declares its flags and then reads them. Package flag
-// has the habits of Kafka's parser: one dash or two, and a value after a space or an equals sign.
+// A call is one run of a tool. The tool declares its flags and then reads them. Package flag
+// accepts what Kafka's parser does: one dash or two, and a value after a space or an equals sign.
 type call struct {
 	*flag.FlagSet
 	Program
@@ -91,7 +91,7 @@ func (l *call) read(usage string, words int) error {
 			l.words, args = append(l.words, args[0]), args[1:]
 		}
 	}
-	if len(l.words) > words { // not quoted, since it may be a part of a password
+	if len(l.words) > words { // The word is not quoted, since it may be part of a password.
 		return errors.New("an argument belongs to no flag: put quotes around a value that has spaces (see --help)")
 	}
 	return nil
@@ -119,8 +119,8 @@ func (l *call) oneOf(names ...string) (string, error) {
 	return "", fmt.Errorf("give exactly one of --%s", strings.Join(names, ", --"))
 }
 
-// action declares a flag for each action, and reads the line. An action maps to the flags that need
-// it or another action that lists them.
+// action declares a flag for each action, and reads the line. Each action maps to its flags. A flag
+// that is listed for some action is refused with the actions that do not list it.
 func (l *call) action(flagsOf map[string]string) (string, error) {
 	var actions, bound []string
 	for action, flags := range flagsOf {
@@ -140,7 +140,7 @@ func (l *call) action(flagsOf map[string]string) (string, error) {
 	return action, err
 }
 
-// declareConnectionFlags declares the flags of the connection. The names are older ones of --command-config.
+// declareConnectionFlags declares the flags of the connection. configNames are older names of --command-config.
 func (l *call) declareConnectionFlags(configNames ...string) {
 	l.StringVar(&l.bootstrap, "bootstrap-server", "", "The brokers to ask first, as HOST:PORT,...")
 	l.StringVar(&l.zookeeper, "zookeeper", "", "Use $KSERVE_BOOTSTRAP_SERVER, or in a container its own broker.")
@@ -176,10 +176,11 @@ func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*cli.Connec
 		if servers == "" {
 			return nil, errors.New("there is no ZooKeeper: replace --zookeeper with --bootstrap-server HOST:PORT")
 		}
-		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, replace --zookeeper with --bootstrap-server.\n", visible.Line(servers))
+		fmt.Fprintf(l.Err, "There is no ZooKeeper, so %s is asked instead. To name another broker, "+
+			"replace --zookeeper with --bootstrap-server.\n", visible.Line(servers))
 	}
 	c.BootstrapServer = cli.SplitList(servers)
-	if unused := p.unused(); len(unused) > 0 { // no error, since one file serves many programs
+	if unused := p.unused(); len(unused) > 0 { // This is no error, since one file may serve many programs.
 		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", visible.Line(strings.Join(unused, ", ")))
 	}
 	return c, c.Validate()

@@ -54,7 +54,8 @@ func apiVersionsTool(l *call) error {
 	return l.run(func(ctx context.Context, s *cli.Session) error {
 		cluster, err := listBrokers(ctx, s)
 		for _, b := range cluster.Brokers {
-			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", visible.Line(b.Address), b.ID, visible.Line(cmp.Or(b.Rack, "null")), apiVersions(ctx, s, b))
+			fmt.Fprintf(s.Out, "%s (id: %d rack: %s isFenced: false) -> %s\n", visible.Line(b.Address), b.ID,
+				visible.Line(cmp.Or(b.Rack, "null")), apiVersions(ctx, s, b))
 		}
 		return err
 	})

@@ -86,7 +86,7 @@ func configsTool(l *call) error {
 	return l.run(work)
 }
 
-// readAdditions parts the lists at those commas that are outside square brackets.
+// readAdditions reads the configs to set. It splits the lists at those commas that are outside square brackets.
 func (c *configsCall) readAdditions(file string, lists []string) error {
 	var pairs []string
 	for _, list := range lists {
@@ -183,7 +183,8 @@ func (c *configsCall) describeResources(ctx context.Context, s *cli.Session) err
 	}
 	for _, name := range names {
 		req := kmsg.NewPtrDescribeConfigsRequest()
-		req.IncludeSynonyms, req.Resources = true, []kmsg.DescribeConfigsRequestResource{{ResourceType: e.resourceType(), ResourceName: name}}
+		req.IncludeSynonyms = true
+		req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: e.resourceType(), ResourceName: name}}
 		resp, err := req.RequestWith(ctx, s.Client)
 		if err != nil {
 			return err
@@ -216,7 +217,8 @@ func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseRes
 			for _, synonym := range config.ConfigSynonyms {
 				synonyms = append(synonyms, sourceName(synonym.Source)+":"+synonym.Name+"="+value(synonym.Value))
 			}
-			text += fmt.Sprintf("  %s=%s sensitive=%t synonyms={%s}\n", config.Name, value(config.Value), config.IsSensitive, strings.Join(synonyms, ", "))
+			text += fmt.Sprintf("  %s=%s sensitive=%t synonyms={%s}\n", config.Name, value(config.Value), config.IsSensitive,
+				strings.Join(synonyms, ", "))
 		}
 	}
 	return text

@@ -34,7 +34,8 @@ func parseCredential(text string) (credential kadm.UpsertSCRAM, err error) {
 	password, ok := strings.CutPrefix(text, "password=")
 	n, err := strconv.ParseInt(iterations, 10, 32)
 	if !ok || password == "" || err != nil {
-		return credential, errors.New("write a credential as SCRAM-SHA-256=[password=TEXT] or SCRAM-SHA-256=[iterations=8192,password=TEXT]")
+		return credential, errors.New("write a credential as SCRAM-SHA-256=[password=TEXT] or " +
+			"SCRAM-SHA-256=[iterations=8192,password=TEXT]")
 	}
 	return kadm.UpsertSCRAM{Iterations: int32(n), Password: password}, nil
 }
@@ -85,7 +86,9 @@ func (c *configsCall) alterClient(ctx context.Context, s *cli.Session) error {
 }
 
 // alterCredentials sends one change at a time, since a request may name a user only once.
-func alterCredentials(ctx context.Context, s *cli.Session, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) (failure error) {
+func alterCredentials(
+	ctx context.Context, s *cli.Session, user string, deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM,
+) (failure error) {
 	send := func(deletions []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) {
 		if failure == nil {
 			results, err := s.Kadm.AlterUserSCRAMs(ctx, deletions, upserts)
@@ -159,7 +162,8 @@ func describeCredentials(ctx context.Context, s *cli.Session, name *string) erro
 			credentials = append(credentials, fmt.Sprintf("%s=iterations=%d", info.Mechanism, info.Iterations))
 		}
 		if user.Err == nil {
-			fmt.Fprintf(s.Out, "SCRAM credential configs for user-principal '%s' are %s\n", visible.Line(user.User), strings.Join(credentials, ", "))
+			fmt.Fprintf(s.Out, "SCRAM credential configs for user-principal '%s' are %s\n", visible.Line(user.User),
+				strings.Join(credentials, ", "))
 		} else if !errors.Is(user.Err, kerr.ResourceNotFound) {
 			err = cmp.Or(err, cli.Refused("describe user", user.User, user.Err, user.ErrMessage))
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/cli"
 )
 
-// consoleConsumer is consume with the habits of Kafka's tool: it waits for a topic that does not exist.
+// consoleConsumer is consume as Kafka's tool does it: it waits for a topic that does not exist.
 type consoleConsumer struct {
 	cli.Consume
 	pattern bool // Topic is a regular expression
@@ -87,7 +87,8 @@ func consumerTool(l *call) error {
 
 // applyProperties adds the client's properties to the flags.
 func (c *consoleConsumer) applyProperties(p properties, offset, isolation string) error {
-	oldest, badReset := choose("auto.offset.reset", p.get("auto.offset.reset"), map[string]bool{"": false, "latest": false, "earliest": true})
+	oldest, badReset := choose("auto.offset.reset", p.get("auto.offset.reset"),
+		map[string]bool{"": false, "latest": false, "earliest": true})
 	committed, badLevel := choose("the isolation level", cmp.Or(isolation, p.get("isolation.level")),
 		map[string]bool{"": false, "read_uncommitted": false, "read_committed": true})
 	if c.Partition == nil {
@@ -140,7 +141,8 @@ func deserializer(class, null string) (func([]byte) string, error) {
 
 // recordFormat prints as Kafka's DefaultMessageFormatter does, with its properties.
 func recordFormat(p properties, keyClass, valueClass string) (func(*kgo.Record) string, error) {
-	null, between, end, betweenHeaders := p.or("null.literal", "null"), p.or("key.separator", "\t"), p.or("line.separator", "\n"), p.or("headers.separator", ",")
+	null, end := p.or("null.literal", "null"), p.or("line.separator", "\n")
+	between, betweenHeaders := p.or("key.separator", "\t"), p.or("headers.separator", ",")
 	key, badKey := deserializer(p.or("key.deserializer", keyClass), null)
 	value, badValue := deserializer(p.or("value.deserializer", valueClass), null)
 	header, badHeader := deserializer(p.get("headers.deserializer"), null)

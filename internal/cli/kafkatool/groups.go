@@ -48,7 +48,9 @@ func groupsTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	work := map[string]cli.Job{"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets)}[action]
+	work := map[string]cli.Job{
+		"list": g.list, "describe": g.each(g.describe), "delete": g.each(g.delete), "delete-offsets": g.each(g.deleteOffsets),
+	}[action]
 	switch {
 	case len(l.given("members", "offsets", "state")) > 1 || action == "describe" && *g.state != "":
 		return errors.New("--describe takes one of --members, --offsets, --state, without a value")

@@ -158,7 +158,8 @@ func offsetRows(ctx context.Context, s *cli.Session, d cli.GroupDescription, l a
 			behind = cli.Number(*end - *offset)
 		}
 		owner := owners[id]
-		rows.Add(d.Name, id.Topic, cli.Number(id.Partition), cli.Optional(offset), cli.Optional(end), behind, owner.ID, owner.Host, owner.ClientID)
+		rows.Add(d.Name, id.Topic, cli.Number(id.Partition), cli.Optional(offset), cli.Optional(end), behind, owner.ID,
+			owner.Host, owner.ClientID)
 	}
 	return rows, nil
 }

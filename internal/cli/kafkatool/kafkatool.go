@@ -37,8 +37,8 @@ func tools() map[string]tool {
 	}
 }
 
-// Command is in the grammar for its help and its completion. A call that names a tool does not
-// reach kong, whose flags are not Kafka's.
+// Command is the command kserve tool, which is in kong's grammar for its help and its completion. A call that names a tool
+// never reaches kong, because Kafka's tools parse flags differently.
 type Command struct {
 	List bool   `help:"Print the names of the tools, as is done without a name."`
 	Name string `arg:"" optional:"" help:"The tool, followed by its own flags."`

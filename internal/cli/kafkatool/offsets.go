@@ -59,7 +59,8 @@ func offsetsTool(l *call) error {
 	}
 	timestamp, err := strconv.ParseInt(*when, 10, 64)
 	if err != nil {
-		timestamp, err = choose("--time, unless it is a number,", *when, map[string]int64{"latest": -1, "earliest": -2, "max-timestamp": -3})
+		timestamp, err = choose("--time, unless it is a number,", *when,
+			map[string]int64{"latest": -1, "earliest": -2, "max-timestamp": -3})
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ func producerTool(l *call) error {
 		})
 		options, badAcks := choose("acks", cmp.Or(*wanted, p.get("acks")), map[string][]kgo.Opt{
 			"": nil, "all": nil, "-1": nil,
-			"0": {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()}, "1": {kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite()},
+			"0": {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()},
+			"1": {kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite()},
 		})
 		if !p.flag("enable.idempotence", true) {
 			options = append(options, kgo.DisableIdempotentWrite())
@@ -58,7 +59,7 @@ func producerTool(l *call) error {
 	return c.RunUntilInterrupted(l.Streams, command.Execute)
 }
 
-// refuseUnused is for the properties of a format, where a name that is passed over changes the data.
+// refuseUnused fails for an unknown property of a format, because ignoring one would change the data.
 func refuseUnused(p properties) error {
 	if unused := p.unused(); len(unused) > 0 {
 		return fmt.Errorf("%s is no property of the format that kserve knows: correct or drop it", unused[0])
@@ -79,7 +80,7 @@ func newLineFormat(p properties) lineFormat {
 		keyEnd: []byte(p.or("key.separator", "\t")), headersEnd: []byte(p.or("headers.delimiter", "\t")),
 		headerEnd: []byte(p.or("headers.separator", ",")), nameEnd: []byte(p.or("headers.key.separator", ":")),
 	}
-	if marker := p.or("null.marker", "\n"); marker != "\n" { // which no line holds
+	if marker := p.or("null.marker", "\n"); marker != "\n" { // No line holds a newline, so it stands for no marker.
 		f.null = []byte(marker)
 	}
 	return f

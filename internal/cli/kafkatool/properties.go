@@ -48,7 +48,7 @@ func loadProperties(path, flag string, pairs []string) (properties, error) {
 	for _, pair := range pairs {
 		name, text, ok := strings.Cut(pair, "=")
 		if !ok {
-			return p, fmt.Errorf("%s must be NAME=VALUE", flag) // its text may hold a secret
+			return p, fmt.Errorf("%s must be NAME=VALUE", flag) // The text is not quoted, as it may hold a secret.
 		}
 		values = append(values, source.Value{Name: strings.TrimSpace(name), Text: text, Origin: flag})
 	}
@@ -191,7 +191,7 @@ func (p properties) addLogin(c *cli.Connection) (err error) {
 }
 
 func (p properties) store(prefix string, inline ...string) config.TLSStore {
-	p.get(prefix + "type") // the content tells
+	p.get(prefix + "type") // The type is marked as used, but it is detected from the content.
 	store := config.TLSStore{Setting: prefix + "location", Path: p.get(prefix + "location"), Password: p.get(prefix + "password")}
 	store.Written = p.written[prefix+"location"]
 	for _, name := range inline {

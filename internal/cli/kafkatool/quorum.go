@@ -73,7 +73,8 @@ func (q quorum) status(clusterID string) string {
 	}
 	var text strings.Builder
 	for _, row := range [][2]string{
-		{"ClusterId", clusterID}, {"LeaderId", cli.Number(q.LeaderID)}, {"LeaderEpoch", cli.Number(q.LeaderEpoch)}, {"HighWatermark", cli.Number(q.HighWatermark)},
+		{"ClusterId", clusterID}, {"LeaderId", cli.Number(q.LeaderID)}, {"LeaderEpoch", cli.Number(q.LeaderEpoch)},
+		{"HighWatermark", cli.Number(q.HighWatermark)},
 		{"MaxFollowerLag", cli.Number(leader.LogEndOffset - last.LogEndOffset)}, {"MaxFollowerLagTimeMs", cli.Number(lagTime)},
 		{"CurrentVoters", q.list(q.CurrentVoters)}, {"CurrentObservers", q.list(q.Observers)},
 	} {
@@ -106,8 +107,9 @@ func (q quorum) replication() cli.Table {
 	add := func(status string, replicas ...quorumReplica) {
 		for _, r := range replicas {
 			if status == "Leader" || r.ReplicaID != q.LeaderID {
-				rows.Add(cli.Number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), cli.Number(r.LogEndOffset), cli.Number(q.leader().LogEndOffset-r.LogEndOffset),
-					cli.Number(r.LastFetchTimestamp), cli.Number(r.LastCaughtUpTimestamp), status)
+				rows.Add(cli.Number(r.ReplicaID), uuidText(r.ReplicaDirectoryID), cli.Number(r.LogEndOffset),
+					cli.Number(q.leader().LogEndOffset-r.LogEndOffset), cli.Number(r.LastFetchTimestamp),
+					cli.Number(r.LastCaughtUpTimestamp), status)
 			}
 		}
 	}

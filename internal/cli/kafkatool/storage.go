@@ -56,7 +56,8 @@ func storageTool(l *call) error {
 	}
 	for _, c := range credentials {
 		if node.HasStaticUser(c.User) {
-			return fmt.Errorf("--add-scram names the user %q, whom the setting %s%[1]s would hide: keep one of the two", c.User, config.UserPrefix)
+			return fmt.Errorf("--add-scram names the user %q, whom the setting %s%[1]s would hide: keep one of the two",
+				c.User, config.UserPrefix)
 		}
 	}
 	err = datadir.Preset(vfs.OS(), node.DataDir, *id, credentials...)

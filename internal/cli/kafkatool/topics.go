@@ -65,7 +65,7 @@ func topicsTool(l *call) error {
 	work := map[string]cli.Job{"list": t.list, "create": t.create, "delete": t.delete, "describe": t.describe, "alter": t.alter}[action]
 	return l.run(func(ctx context.Context, s *cli.Session) error {
 		err := work(ctx, s)
-		if err != nil { // Kafka's says so on stdout, where scripts look for "already exists"
+		if err != nil { // Kafka's tool prints errors on stdout, where scripts look for "already exists".
 			text := err.Error()
 			if r, ok := errors.AsType[admin.Refusal](err); ok && r.Message != "" {
 				text = strings.TrimSuffix(r.Message, ".") + "."
@@ -107,10 +107,12 @@ func matchingTopics(ctx context.Context, s *cli.Session, text string, excludeInt
 		return nil, err
 	}
 	l, err := s.Layout(ctx)
-	return slices.DeleteFunc(l.Topics, func(t admin.Topic) bool { return !pattern.MatchString(t.Name) || t.Internal && excludeInternal }), err
+	return slices.DeleteFunc(l.Topics, func(t admin.Topic) bool {
+		return !pattern.MatchString(t.Name) || t.Internal && excludeInternal
+	}), err
 }
 
-// existing returns the topics that --topic names, of which there must be one.
+// existing returns the topics that --topic matches. Without --if-exists, it fails if there is none.
 func (t *topicsCall) existing(ctx context.Context, s *cli.Session) ([]admin.Topic, error) {
 	topics, err := matchingTopics(ctx, s, *t.topic, *t.excludeInternal)
 	if err == nil && len(topics) == 0 && *t.topic != "" && !*t.ifExists {
@@ -148,7 +150,7 @@ func (t *topicsCall) create(ctx context.Context, s *cli.Session) error {
 	return err
 }
 
-// awaitTopicBriefly gives a change a moment to show. The ACLs may allow it, and yet hide the topic.
+// awaitTopicBriefly waits briefly for a change to show in the metadata. It never fails, as the ACLs may hide the topic.
 func awaitTopicBriefly(ctx context.Context, s *cli.Session, name string, partitions int) {
 	ctx, cancel := context.WithTimeout(ctx, cli.ShortWait)
 	defer cancel()

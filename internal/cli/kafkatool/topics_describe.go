@@ -37,7 +37,7 @@ func (t *topicsCall) describe(ctx context.Context, s *cli.Session) error {
 	brief, cancel := context.WithTimeout(ctx, cli.ShortWait)
 	defer cancel()
 	eligible := eligibleLeaders(brief, s, names)
-	moves, _ := s.Kadm.ListPartitionReassignments(brief, all) // the ACLs may forbid it
+	moves, _ := s.Kadm.ListPartitionReassignments(brief, all) // The ACLs may forbid this request.
 	filters, overridesOnly := t.given(strings.Fields(partitionFilters)...), t.has("topics-with-overrides")
 	var text strings.Builder
 	for _, described := range topics {
@@ -81,7 +81,8 @@ func partitionLine(p admin.Partition, move kadm.ListPartitionReassignmentsRespon
 	if !p.Offline() {
 		leader = cli.Number(p.Leader)
 	}
-	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader, cli.Numbers(p.Replicas), cli.Numbers(p.ISR))
+	line := fmt.Sprintf("\tTopic: %s\tPartition: %d\tLeader: %s\tReplicas: %s\tIsr: %s", p.Topic, p.Partition, leader,
+		cli.Numbers(p.Replicas), cli.Numbers(p.ISR))
 	if len(move.Replicas) > 0 {
 		line += "\tAdding Replicas: " + cli.Numbers(move.AddingReplicas) + "\tRemoving Replicas: " + cli.Numbers(move.RemovingReplicas)
 	}

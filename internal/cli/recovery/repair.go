@@ -114,7 +114,7 @@ func (c *Repair) store(dir string) (objstore.Store, error) {
 	return objstore.Retrying(objstore.Watched(store)), nil
 }
 
-// Run handles no signal, since a repair may be killed at any point.
+// Run checks or repairs the directory. It catches no signal, since a repair is safe to kill at any point.
 func (c *Repair) Run(streams cli.Streams) error {
 	dir, err := c.dir()
 	if err != nil {

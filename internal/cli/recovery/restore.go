@@ -61,7 +61,8 @@ func (c *Restore) Validate() (err error) {
 	case c.Generation != nil && *c.Generation < 1:
 		return errors.New("--generation must be at least 1: --list shows those that there are")
 	case c.Voters != nil && (c.Brokers != nil || c.Controllers != nil):
-		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: drop one or the other")
+		return errors.New("--brokers and --controllers are for a cluster in one process, and --voters for one of several: " +
+			"drop one or the other")
 	}
 	c.target = backup.Target{
 		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: cli.OrZero(c.ReplicationFactor),
@@ -72,8 +73,8 @@ func (c *Restore) Validate() (err error) {
 		return err
 	}
 	brokers := 0
-	for _, seat := range c.target.Seats {
-		if seat.Broker {
+	for _, slot := range c.target.Seats {
+		if slot.Broker {
 			brokers++
 		}
 	}
@@ -93,8 +94,8 @@ func (c *Restore) Validate() (err error) {
 	return nil
 }
 
-// nodeSlots reads the flags as the serve command will.
-func (c *Restore) nodeSlots() (seats []datadir.NodeSlot, _ error) {
+// nodeSlots returns the nodes that kserve serve will run when it is given the same flags.
+func (c *Restore) nodeSlots() (slots []datadir.NodeSlot, _ error) {
 	serve := serveflags.Flags{Brokers: c.Brokers, Controllers: c.Controllers, Voters: c.Voters}
 	if err := serve.Validate(); err != nil {
 		return nil, err
@@ -107,9 +108,9 @@ func (c *Restore) nodeSlots() (seats []datadir.NodeSlot, _ error) {
 		return fleet.NodeSlots(node.ID, cli.OrZero(c.Brokers), cli.OrZero(c.Controllers))
 	}
 	for _, v := range node.Voters {
-		seats = append(seats, datadir.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
+		slots = append(slots, datadir.NodeSlot{ID: v.ID, Broker: true, Votes: true, Dir: fmt.Sprint("node", v.ID)})
 	}
-	return seats, nil
+	return slots, nil
 }
 
 // Run lists, verifies or restores a backup.
@@ -138,7 +139,8 @@ func (c *Restore) Run(streams cli.Streams) error {
 	}
 	losses := lossesInWords(done.Summary)
 	if c.Check {
-		return printLines(streams.Out, c.JSON, done.Summary, slices.Insert(losses, 0, "the backup is whole: "+contentsInWords(done.Summary))...)
+		return printLines(streams.Out, c.JSON, done.Summary,
+			slices.Insert(losses, 0, "the backup is whole: "+contentsInWords(done.Summary))...)
 	}
 	lines := slices.Concat([]string{"restored " + contentsInWords(done.Summary)}, losses, done.Notes)
 	if n := done.AbortedTransactions; n > 0 {
@@ -167,7 +169,8 @@ func listInWords(list []backup.Listed) string {
 
 func (c *Restore) nextStep() string {
 	if c.Voters != nil {
-		return "move each node<ID> in " + cli.AsOneWord(c.DataDir) + " to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
+		return "move each node<ID> in " + cli.AsOneWord(c.DataDir) +
+			" to its host, and start it with: kserve --node-id ID --data-dir node<ID> --voters ..."
 	}
 	step := "start it with: kserve " + visible.JSON(config.DataDirFlag(c.DataDir))
 	if n := cmp.Or(cli.OrZero(c.Brokers), 1); n > 1 {

@@ -29,12 +29,12 @@ func contentsInWords(s backup.Summary) string {
 		s.Generation, cli.AsOneWord(s.ClusterID), s.Began.Format(time.RFC3339), s.Topics, s.Partitions, s.Groups, sizeInWords(s.Bytes))
 }
 
-// lossesInWords has the latest losses first.
+// lossesInWords describes the records that the cluster has lost, the latest losses first.
 func lossesInWords(s backup.Summary) (lines []string) {
 	losses := slices.SortedStableFunc(slices.Values(s.Losses), func(a, b backup.Loss) int { return b.Generation - a.Generation })
 	for _, l := range losses[:min(len(losses), maxLossLines)] {
-		lines = append(lines, fmt.Sprintf("%s-%d has lost offsets %d to %d, which generation %d still has: restore it with --generation %[5]d",
-			l.Topic, l.Partition, l.From, l.Next-1, l.Generation))
+		lines = append(lines, fmt.Sprintf("%s-%d has lost offsets %d to %d, which generation %d still has: "+
+			"restore it with --generation %[5]d", l.Topic, l.Partition, l.From, l.Next-1, l.Generation))
 	}
 	if more := len(losses) - maxLossLines; more > 0 {
 		lines = append(lines, fmt.Sprintf("there are %d more such losses, which --json lists", more))

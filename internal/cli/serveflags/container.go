@@ -28,7 +28,7 @@ func InContainer(environ []string) bool {
 	})
 }
 
-// containerDefaults are weaker than every other source.
+// containerDefaults returns the settings that differ in a container. Every other source overrides them.
 func containerDefaults(environ []string) []source.Value {
 	if !InContainer(environ) {
 		return nil
@@ -40,7 +40,7 @@ func namesDataDir(v source.Value) bool { return v.Name == "log.dirs" || v.Name =
 
 // placeData chooses the data directory of a node in this container, to which the user has given none.
 func placeData(node *config.Node, environ []string) (warnings []string, err error) {
-	mountinfo, _ := os.ReadFile("/proc/self/mountinfo") // without it, no volume is known
+	mountinfo, _ := os.ReadFile("/proc/self/mountinfo") // If the file cannot be read, no volume is known.
 	c := container{
 		mounts: parseMounts(string(mountinfo)),
 		zooKeeper: slices.ContainsFunc(environ, func(pair string) bool {

@@ -78,7 +78,7 @@ func (c container) dataDir() (string, error) {
 	usual, usualMounted := c.mountAt(usualDir, "/var/lib/kafka", "/var/lib", "/var")
 	usualLasts := usualMounted && !usual.temporary
 	reachable := []string{usualDir}
-	var lasting, fleeting []string
+	var lasting, temporary []string
 	for _, place := range otherImagesPlaces() {
 		m, mounted := c.mountAt(place.points...)
 		if mounted {
@@ -86,11 +86,11 @@ func (c container) dataDir() (string, error) {
 		}
 		switch {
 		case !mounted || m.readOnly:
-		case place.dir == wurstmeisterDir && (!c.zooKeeper || usualLasts): // so plain a name may hold anything
+		case place.dir == wurstmeisterDir && (!c.zooKeeper || usualLasts): // A mount at /kafka may hold anything.
 		case !m.temporary:
 			lasting = append(lasting, place.dir)
 		case !usualLasts:
-			fleeting = append(fleeting, place.dir)
+			temporary = append(temporary, place.dir)
 		}
 	}
 	used := slices.DeleteFunc(reachable, func(dir string) bool { return !c.holdsData(dir) })
@@ -101,5 +101,5 @@ func (c container) dataDir() (string, error) {
 	if len(used) == 1 {
 		return used[0], nil
 	}
-	return slices.Concat(lasting, fleeting, []string{usualDir})[0], nil
+	return slices.Concat(lasting, temporary, []string{usualDir})[0], nil
 }

@@ -54,7 +54,7 @@ func (c *Flags) Validate() error {
 	case c.DataDir != nil && *c.DataDir == "":
 		return errors.New("--data-dir must name a directory")
 	case c.Voters != nil && strings.Trim(*c.Voters, ", ") == "":
-		// Most likely an unset shell variable. Going on would found a cluster of one.
+		// The cause is most likely an unset shell variable. Going on would create a cluster of one node.
 		return errors.New("--voters must list at least one ID@HOST:PORT")
 	}
 	if addr := c.HTTPAddr(); addr != "" {
@@ -64,7 +64,7 @@ func (c *Flags) Validate() error {
 	}
 	for i, pair := range c.Set {
 		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
-			return fmt.Errorf("--set must be NAME=VALUE, and number %d is not", i+1) // its text may hold a secret
+			return fmt.Errorf("--set must be NAME=VALUE, and number %d is not", i+1) // The text is not quoted, as it may hold a secret.
 		}
 	}
 	for _, pair := range c.User {
@@ -86,7 +86,7 @@ func (c *Flags) HTTPAddr() string {
 	return cmp.Or(c.HTTP, DefaultHTTPAddr)
 }
 
-// Settings loads the file, the environment, --set and the other flags, each winning over the last.
+// Settings loads the file, the environment, --set and the other flags, each of which overrides those before it.
 func (c *Flags) Settings(environ []string) (*config.Node, []string, error) {
 	var values []source.Value
 	if c.Config != nil {

@@ -26,7 +26,7 @@ type NewLeader struct {
 }
 
 func (h *Handler) listFaults(w http.ResponseWriter, _ *http.Request) error {
-	reply(w, http.StatusOK, FaultList{append([]fault.Fault{}, h.process.Faults()...)}) // never null
+	reply(w, http.StatusOK, FaultList{append([]fault.Fault{}, h.process.Faults()...)}) // The list must not be null.
 	return nil
 }
 

@@ -28,7 +28,9 @@ func (h *Handler) showGroup(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(badPage, badOffset); err != nil {
 		return err
 	}
-	view := inspect.GroupView{Name: r.URL.Query().Get("name"), Partitions: page, Members: inspect.Page{Offset: int(skipped), Limit: page.Limit}}
+	view := inspect.GroupView{
+		Name: r.URL.Query().Get("name"), Partitions: page, Members: inspect.Page{Offset: int(skipped), Limit: page.Limit},
+	}
 	group, err := h.process.Inspect().Group(r.Context(), view)
 	return replyUnless(w, group, err)
 }

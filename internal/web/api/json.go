@@ -66,7 +66,7 @@ func fail(w http.ResponseWriter, err error) {
 func reply[Body any](w http.ResponseWriter, status int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // a caller that has gone needs no answer
+	_ = json.NewEncoder(w).Encode(body) // A write fails only if the caller has gone.
 }
 
 // decode reads a body that is one JSON object with no fields but Body's. An empty body counts as {}.

@@ -38,7 +38,7 @@ func (h *Handler) browse(w http.ResponseWriter, r *http.Request) error {
 	}
 	page, err := h.browser().Records(r.Context(), b)
 	if err == nil && b.Wait {
-		err = h.guard.CheckCurrent(r) // the cluster may have been secured during the wait
+		err = h.guard.CheckCurrent(r) // The cluster may have been secured during the wait.
 	}
 	return replyUnless(w, page, err)
 }
@@ -91,7 +91,8 @@ func readStart(r *http.Request, b *browse.Request) (err error) {
 	starts := []string{"offset", "time", "cursor", "before", "from"}
 	given := slices.DeleteFunc(starts, func(name string) bool { return query.Get(name) == "" })
 	if len(given) > 1 {
-		return web.Errorf(http.StatusBadRequest, "query parameters %s each say where to start: give one of them", strings.Join(given, " and "))
+		return web.Errorf(http.StatusBadRequest, "query parameters %s each say where to start: give one of them",
+			strings.Join(given, " and "))
 	}
 	switch from := strings.ToLower(query.Get("from")); {
 	case query.Get("cursor") != "":
@@ -121,7 +122,7 @@ func readTime(text string) (*time.Time, error) {
 	if ms, err := strconv.ParseUint(text, 10, 63); err == nil {
 		return new(time.UnixMilli(int64(ms))), nil
 	}
-	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // a zone's plus, left unencoded
+	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // An unencoded plus in the zone arrives as a space.
 	if err != nil {
 		return nil, web.Errorf(http.StatusBadRequest,
 			"query parameter time must be like 2026-01-31T09:30:00.250Z, or milliseconds since 1970, not %.40q", text)

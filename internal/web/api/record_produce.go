@@ -107,7 +107,8 @@ func (n *NewRecord) bytesOf(field string, text *string, encoding string) ([]byte
 	digits := strings.Join(strings.Fields(*text), "")
 	decoded, err := hex.AppendDecode([]byte{}, []byte(digits))
 	if err != nil {
-		return nil, web.Errorf(http.StatusBadRequest, "%s is not hex: give two digits from 0-9 and a-f for each byte, or send it as text", field)
+		return nil, web.Errorf(http.StatusBadRequest,
+			"%s is not hex: give two digits from 0-9 and a-f for each byte, or send it as text", field)
 	}
 	return decoded, nil
 }

@@ -91,6 +91,6 @@ func Routes() []string {
 
 func serveSpec(w http.ResponseWriter, _ *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(spec) // a caller that has gone needs no answer
+	_, _ = w.Write(spec) // A write fails only if the caller has gone.
 	return nil
 }

@@ -90,12 +90,13 @@ func (h *Handler) beginPolledTrace(w http.ResponseWriter, r *http.Request) error
 func (h *Handler) pollTrace(w http.ResponseWriter, r *http.Request) error {
 	trace := h.traces.renew(r.PathValue("id"))
 	if trace == nil {
-		return web.Errorf(http.StatusNotFound, "the trace has ended, as kserve has restarted or nobody read it for %v: begin another", traceLease)
+		return web.Errorf(http.StatusNotFound,
+			"the trace has ended, as kserve has restarted or nobody read it for %v: begin another", traceLease)
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
 	lines := json.NewEncoder(w)
 	for _, event := range trace.Queued() {
-		_ = lines.Encode(event) // a caller that has gone needs no answer
+		_ = lines.Encode(event) // A write fails only if the caller has gone.
 	}
 	return nil
 }

@@ -41,8 +41,8 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Security-Policy", pagePolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
-	header.Set("Cache-Control", "no-cache") // another version of kserve may have this address next
-	_, _ = w.Write(content)                 // a caller that has gone needs no answer
+	header.Set("Cache-Control", "no-cache") // Another version of kserve may have this address next.
+	_, _ = w.Write(content)                 // A write fails only if the caller has gone.
 }
 
 // contentType does not ask package mime, whose answers depend on the machine: a browser refuses a
