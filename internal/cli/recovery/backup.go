@@ -56,7 +56,7 @@ func (c *Backup) Run(streams cli.Streams) error {
 			return err
 		}
 		var taken backup.Taken
-		source := backup.Source{Client: s.Client, Export: server.Export, HoldCommits: server.HoldCommits, Patience: c.Timeout}
+		source := backup.Source{Client: s.Client, Exporter: server, Timeout: c.Timeout}
 		if err := c.use(ctx, streams.Err, func(store objstore.Store, progress *backup.Progress) (err error) {
 			taken, err = backup.Take(ctx, source, store, options, progress)
 			return err

@@ -68,12 +68,12 @@ func (c *Restore) Validate() (err error) {
 		FS: vfs.OS(), Dir: c.DataDir, ReplicationFactor: cli.OrZero(c.ReplicationFactor),
 		TopicConfigs: config.Overrides{}, AllowExpired: c.AllowExpired,
 	}
-	c.target.Seats, err = c.nodeSlots()
+	c.target.Nodes, err = c.nodeSlots()
 	if err != nil {
 		return err
 	}
 	brokers := 0
-	for _, slot := range c.target.Seats {
+	for _, slot := range c.target.Nodes {
 		if slot.Broker {
 			brokers++
 		}

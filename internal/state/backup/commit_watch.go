@@ -101,10 +101,10 @@ func (w *commitWatch) inProgress() map[string]record.Offset {
 func (w *commitWatch) awaitMarkers(ctx context.Context) error {
 	awaited, began := w.inProgress(), time.Now()
 	for pause := backoff.New(time.Millisecond, 250*time.Millisecond); len(awaited) > 0; {
-		if time.Since(began) > w.source.Patience {
+		if time.Since(began) > w.source.Timeout {
 			return fmt.Errorf("the commit of transaction %.100q has not reached all its partitions within %v: "+
 				"check kserve health, or raise --timeout",
-				slices.Min(slices.Collect(maps.Keys(awaited))), w.source.Patience)
+				slices.Min(slices.Collect(maps.Keys(awaited))), w.source.Timeout)
 		}
 		if !pause.Sleep(ctx) {
 			return context.Cause(ctx)

@@ -31,8 +31,8 @@ func (j *job) findCut(ctx context.Context) (cut, error) {
 	found, err := j.tryCut(ctx)
 	began := time.Now()
 	for hold := firstHold; errors.Is(err, errCommitting); hold = min(2*hold, txn.MaxHold) {
-		if time.Since(began) > j.source.Patience {
-			return cut{}, fmt.Errorf("%w; gave up after %v: run this release on all nodes, or raise --timeout", err, j.source.Patience)
+		if time.Since(began) > j.source.Timeout {
+			return cut{}, fmt.Errorf("%w; gave up after %v: run this release on all nodes, or raise --timeout", err, j.source.Timeout)
 		}
 		// A commit that is stuck is waited for before the hold, so that it does not make other producers wait.
 		if err := j.commits.awaitMarkers(ctx); err != nil {

@@ -139,7 +139,7 @@ func TestWithoutAHoldABusyClusterFailsTheBackupRatherThanTearIt(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 		}
 		from := c.source()
-		from.Patience, from.HoldCommits = 500*time.Millisecond, func(context.Context, time.Duration) error { return errors.New("no such route") }
+		from.Timeout, from.Exporter = 500*time.Millisecond, withoutHold{from.Exporter}
 		_, err := Take(c.ctx(), from, newStore(), Options{}, new(Progress))
 		wantError(t, err, errCommitting.Error(), "no such route")
 	})
@@ -227,4 +227,11 @@ func TestACutOfMorePartitionsThanOneRequestMayTag(t *testing.T) {
 		c.backup(store)
 		wantLines(t, restored(t, store, 1).read("wide"), "0 a=1")
 	})
+}
+
+// withoutHold is a cluster of a release that cannot hold commits.
+type withoutHold struct{ Exporter }
+
+func (withoutHold) HoldCommits(context.Context, time.Duration) error {
+	return errors.New("no such route")
 }

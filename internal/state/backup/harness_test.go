@@ -185,7 +185,7 @@ func (c *cluster) read(topic string) (lines []string) {
 }
 
 func (c *cluster) source() Source {
-	return Source{Client: c.newClient(), Export: c.Inspect().Export, HoldCommits: relay.Cluster{Cluster: c.Inspect()}.HoldCommits, Patience: 15 * time.Second}
+	return Source{Client: c.newClient(), Exporter: relay.Cluster{Cluster: c.Inspect()}, Timeout: 15 * time.Second}
 }
 
 func (c *cluster) take(store objstore.Store, o Options) (Taken, error) {
@@ -219,7 +219,7 @@ func newStore() objstore.Store { return objstore.Dir(vfs.NewMem(), "backup") }
 func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
 	seats, err := fleet.NodeSlots(1, brokers, 0)
 	must.NoError(t, err)
-	return Target{FS: disk, Dir: dataDir, Seats: seats}
+	return Target{FS: disk, Dir: dataDir, Nodes: seats}
 }
 
 // restored starts a cluster from a backup, on a machine that lost power as soon as the restore had returned.

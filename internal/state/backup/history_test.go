@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/observe/inspect"
 	"github.com/kserve-broker/kserve/internal/observe/query"
+	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -122,7 +123,7 @@ func TestAProcessThatLagsIsWaitedForAndNotTakenForAnOlderCluster(t *testing.T) {
 		c.backup(store)
 		laggingFor := func(d time.Duration) (Taken, error) {
 			from := c.source()
-			from.Export = (&inspect.Cluster{Process: lagging{c.Inspect().Process, old, time.Now().Add(d)}}).Export
+			from.Exporter = relay.Cluster{Cluster: &inspect.Cluster{Process: lagging{c.Inspect().Process, old, time.Now().Add(d)}}}
 			return Take(c.ctx(), from, store, Options{}, new(Progress))
 		}
 		taken, err := laggingFor(2 * time.Second)

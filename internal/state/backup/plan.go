@@ -26,7 +26,7 @@ const (
 // broker to start can therefore serve, and a broker that has lost its directory by then is not trusted.
 func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string, err error) {
 	var brokers []ids.Node
-	for _, node := range to.Seats {
+	for _, node := range to.Nodes {
 		if node.Broker {
 			brokers = append(brokers, node.ID)
 		}
@@ -40,7 +40,7 @@ func planMetadata(m *manifest, to Target) (draft *metadata.Draft, notes []string
 		notes = append(notes, fmt.Sprintf("the cluster's %s is lowered to %d", metadata.MinISRKey, len(brokers)))
 	}
 	records := []metadata.Record{
-		&metadata.Counters{LastBrokerEpoch: metadata.BrokerEpoch(len(to.Seats)), NextProducerID: m.NextProducerID + producerIDGap},
+		&metadata.Counters{LastBrokerEpoch: metadata.BrokerEpoch(len(to.Nodes)), NextProducerID: m.NextProducerID + producerIDGap},
 		&metadata.BrokerOverrides{Broker: ids.NoNode, Overrides: defaults},
 	}
 	turn := 0

@@ -20,8 +20,8 @@ import (
 type Target struct {
 	FS  vfs.FS
 	Dir string
-	// Seats has at least one broker and one voter.
-	Seats []datadir.NodeSlot
+	// Nodes has at least one broker and one voter.
+	Nodes []datadir.NodeSlot
 	// ReplicationFactor replaces that of every topic, unless it is 0.
 	ReplicationFactor int
 	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].
@@ -73,7 +73,7 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 				err = errors.Join(err, dir.Close())
 			}
 		}()
-		for _, node := range to.Seats {
+		for _, node := range to.Nodes {
 			dir, err := datadir.Open(to.FS, filepath.Join(root, node.Dir), node.ID)
 			if err != nil {
 				return err
@@ -97,7 +97,7 @@ func Restore(ctx context.Context, store objstore.Store, generation int, to Targe
 // bootstrap writes the quorum's first metadata into the directories, and marks every broker as cleanly stopped.
 func bootstrap(to Target, dirs map[ids.Node]*datadir.Dir, draft *metadata.Draft) (clusterID string, err error) {
 	var members []quorum.InitialMember
-	for i, node := range to.Seats {
+	for i, node := range to.Nodes {
 		dir, epoch := dirs[node.ID], metadata.BrokerEpoch(i+1)
 		members = append(members, quorum.InitialMember{NodeID: node.ID, DirectoryID: dir.ID(), Votes: node.Votes, Dir: dir.QuorumPath()})
 		if !node.Broker {

@@ -35,14 +35,20 @@ var (
 	errDeleted = errors.New("the topic was deleted")
 )
 
+// Exporter is what a backup needs from a cluster beyond Kafka's protocol. kserve serves it under /export in its HTTP API.
+type Exporter interface {
+	// Export describes the cluster's present metadata, and says whether its history includes the given point.
+	Export(ctx context.Context, since inspect.Point) (inspect.Export, error)
+	// HoldCommits keeps transactions from committing for at most the given time. A time of 0 ends the hold.
+	HoldCommits(ctx context.Context, d time.Duration) error
+}
+
 // Source is a running cluster.
 type Source struct {
 	Client *kgo.Client
-	// Export and HoldCommits ask the cluster's HTTP API.
-	Export      func(ctx context.Context, since inspect.Point) (inspect.Export, error)
-	HoldCommits func(context.Context, time.Duration) error
-	// Patience bounds each request, and how long one that keeps failing is repeated.
-	Patience time.Duration
+	Exporter
+	// Timeout bounds each request, and how long one that keeps failing is repeated.
+	Timeout time.Duration
 }
 
 // source adds retries and a cache of leaders to a Source. It is safe for concurrent use.
@@ -80,7 +86,7 @@ func (s *source) exportSince(ctx context.Context, since, lastSeen inspect.Point)
 func (s *source) retry(ctx context.Context, attempt func(context.Context) error) error {
 	var since time.Time
 	return admin.Retry(ctx, backoff.New(10*time.Millisecond, 500*time.Millisecond), func() (bool, error) {
-		bounded, cancel := context.WithTimeout(ctx, s.Patience)
+		bounded, cancel := context.WithTimeout(ctx, s.Timeout)
 		defer cancel()
 		err := attempt(bounded)
 		code, answered := errors.AsType[*kerr.Error](err)
@@ -89,8 +95,8 @@ func (s *source) retry(ctx context.Context, attempt func(context.Context) error)
 			return true, err
 		case since.IsZero():
 			since = time.Now()
-		case time.Since(since) > s.Patience:
-			return true, fmt.Errorf("%w; gave up after %v: check kserve health, or raise --timeout", err, s.Patience)
+		case time.Since(since) > s.Timeout:
+			return true, fmt.Errorf("%w; gave up after %v: check kserve health, or raise --timeout", err, s.Timeout)
 		}
 		return false, nil
 	})
