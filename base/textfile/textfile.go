@@ -6,8 +6,6 @@
 package textfile
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,24 +19,9 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// NewReader returns the text of a stream in UTF-8. A stream without a byte order mark passes unchanged.
-// NewReader waits for the stream's first byte.
-func NewReader(stream io.Reader) io.Reader {
-	const lowestMarkByte = 0xEF
-	buffered := bufio.NewReader(stream)
-	first, err := buffered.Peek(1)
-	switch {
-	case errors.Is(err, io.EOF):
-		return bytes.NewReader(nil) // another read would make a terminal wait for a second Ctrl-D
-	case err == nil && first[0] < lowestMarkByte:
-		return buffered // the decoder waits for three bytes, and a line that is being typed may have fewer
-	}
-	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
-}
-
 // Decode returns the text of bytes that are already in memory.
 func Decode(data []byte) string {
-	text, _ := io.ReadAll(NewReader(bytes.NewReader(data))) // neither the source nor the decoder can fail
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // the decoder replaces bad input, and cannot fail
 	return string(text)
 }
 
@@ -70,7 +53,7 @@ func ReadOn(disk vfs.FS, path string, limit int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	return ReadAll(path, io.NewSectionReader(file, 0, math.MaxInt64), limit)
 }
 
