@@ -90,24 +90,24 @@ func listenerRow(name string) *setting {
 	return nil
 }
 
-// ListenerValue is the value that a setting has for one listener. Of On, Number, Millis and Items, only
+// ListenerValue is the value that a setting has for one listener. Of On, Number, Duration and Items, only
 // those that suit the setting's type are filled.
 type ListenerValue struct {
 	// Name is the name under which the value was given, or else the setting's plain name. Errors cite this one.
-	Name   string
-	Given  bool // false for a default
-	Text   string
-	On     bool
-	Number int64
-	Millis time.Duration
-	Items  []string
+	Name     string
+	Given    bool // false for a default
+	Text     string
+	On       bool
+	Number   int64
+	Duration time.Duration
+	Items    []string
 }
 
 // ListenerValue returns the most specific value that a setting was given at the start: for a listener's
 // SASL mechanism, for the listener, or for the whole node. The mechanism may be empty.
 func (n *Node) ListenerValue(listener, mechanism, name string) ListenerValue {
 	v := scope{node: n, listener: strings.ToLower(listener), mechanism: strings.ToLower(mechanism)}.get(name)
-	return ListenerValue{Name: v.name, Given: v.given, Text: v.text, On: v.on, Number: v.number, Millis: v.millis(), Items: v.items}
+	return ListenerValue{Name: v.name, Given: v.given, Text: v.text, On: v.on, Number: v.number, Duration: v.millis(), Items: v.items}
 }
 
 // SetForListener gives a listener a value of its own for a setting.

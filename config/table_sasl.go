@@ -8,6 +8,7 @@ func userRow(name string) *setting {
 		doc: "The password of a user who may log in with PLAIN or SCRAM on every SASL listener."}
 }
 
+// These are the names of the SASL settings that code outside the table looks up.
 const (
 	EnabledMechanisms    = "sasl.enabled.mechanisms"
 	JAASConfig           = "sasl.jaas.config"

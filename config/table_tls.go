@@ -1,5 +1,6 @@
 package config
 
+// These are the names, or the prefixes, of the TLS settings that code outside the table looks up.
 const (
 	keystore              = "ssl.keystore."
 	keystoreKey           = keystore + "key"

@@ -98,7 +98,7 @@ func TestRepliesAndEffectsWaitForTheCommit(t *testing.T) {
 }
 
 func TestAWriteThatTimesOutMayStillTakeEffect(t *testing.T) {
-	withRuntime(t, func(t *testing.T, f fixture) {
+	withRuntime(t, func(_ *testing.T, f fixture) {
 		release := f.HoldCommits(topic)
 		f.wantOutcome(f.add("a"), kerr.CoordinatorNotAvailable)
 		time.Sleep(time.Hour)

@@ -94,12 +94,6 @@ func (s *consumerStory) rawBeat(member string, epoch int32, edits ...func(*consu
 	return sim.Ask[*kmsg.ConsumerGroupHeartbeatResponse](s.coordinator(), req)
 }
 
-func (s *consumerStory) owning(partitions ...int32) func(*consumerBeat) {
-	return func(b *consumerBeat) {
-		b.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{{TopicID: s.topic.id, Partitions: partitions}}
-	}
-}
-
 func asInstance(id string) func(*consumerBeat) { return func(b *consumerBeat) { b.InstanceID = &id } }
 
 func byPattern(expression string) func(*consumerBeat) {

@@ -32,7 +32,7 @@ func TestOffsetCommitAtEveryVersion(t *testing.T) {
 }
 
 func TestOffsetCommit2MayChooseItsRetention(t *testing.T) {
-	runGroup(t, groupLayout(oneBroker, "offsets.retention.check.interval.ms=1000"), func(t *testing.T, g *testGroup) {
+	runGroup(t, groupLayout(oneBroker, "offsets.retention.check.interval.ms=1000"), func(_ *testing.T, g *testGroup) {
 		req := g.outsider().commitRequest(2, g.topic, 0, 5)
 		req.RetentionTimeMillis = 5000
 		g.send(req)

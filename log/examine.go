@@ -19,15 +19,15 @@ import (
 // Report is the result of reading every batch of a stopped node's logs.
 type Report struct {
 	// Logs are sorted by name. They include those that only the checkpoint knows.
-	Logs []*LogReport
+	Logs []*Findings
 	// Checkpoint is set if the checkpoint is missing, or has lost more than a torn last frame.
 	Checkpoint *DamageError
 
 	manager *Manager // its goroutines are never started
 }
 
-// LogReport is what [Examine] found out about one log.
-type LogReport struct {
+// Findings is what [Examine] found out about one log.
+type Findings struct {
 	// Name is the name of the log's directory. ID is zero if no file says which partition the directory belongs to.
 	Name       string
 	ID         ID
@@ -76,8 +76,8 @@ func Examine(ctx context.Context, disk vfs.FS, dir string, onBatch func(ID, reco
 }
 
 // Named returns the log that has the given directory name, or nil.
-func (r *Report) Named(name string) *LogReport {
-	i, found := slices.BinarySearchFunc(r.Logs, name, func(e *LogReport, name string) int { return cmp.Compare(e.Name, name) })
+func (r *Report) Named(name string) *Findings {
+	i, found := slices.BinarySearchFunc(r.Logs, name, func(e *Findings, name string) int { return cmp.Compare(e.Name, name) })
 	if !found {
 		return nil
 	}
@@ -98,14 +98,14 @@ func (r *Report) list() (err error) {
 	if err := m.list(); err != nil {
 		return err
 	}
-	logs := map[string]*LogReport{}
+	logs := map[string]*Findings{}
 	for _, p := range m.checkpoint.all() {
 		if p.hasSyncedData() {
-			logs[p.id.String()] = &LogReport{Name: p.id.String(), ID: p.id, Missing: true, saved: p}
+			logs[p.id.String()] = &Findings{Name: p.id.String(), ID: p.id, Missing: true, saved: p}
 		}
 	}
 	for name, id := range m.directories {
-		logs[name] = &LogReport{Name: name, ID: id, Assignment: m.Assignment(id), saved: m.checkpoint.get(id.key())}
+		logs[name] = &Findings{Name: name, ID: id, Assignment: m.Assignment(id), saved: m.checkpoint.get(id.key())}
 	}
 	for _, name := range slices.Sorted(maps.Keys(logs)) {
 		r.Logs = append(r.Logs, logs[name])
@@ -146,7 +146,7 @@ func (r *Report) checkCheckpoint() error {
 	return nil
 }
 
-func (e *LogReport) examine(ctx context.Context, m *Manager, onBatch func(ID, record.Batch)) error {
+func (e *Findings) examine(ctx context.Context, m *Manager, onBatch func(ID, record.Batch)) error {
 	dir := filepath.Join(m.dir, e.Name)
 	e.LeaderEpoch, e.ProducerID, e.Start = record.NoEpoch, -1, e.saved.start
 	if !e.Missing {
@@ -184,18 +184,18 @@ func (e *LogReport) examine(ctx context.Context, m *Manager, onBatch func(ID, re
 }
 
 // hasSyncedData reports whether the checkpoint says that any batch at or after Start was synced.
-func (e *LogReport) hasSyncedData() bool {
+func (e *Findings) hasSyncedData() bool {
 	return e.saved.hasSyncedData() && e.saved.recoveryPoint.offset > e.Start
 }
 
 // synced reports whether a position in the i-th segment lies before the recovery point.
-func (e *LogReport) synced(i int, pos int64) bool {
+func (e *Findings) synced(i int, pos int64) bool {
 	base, point := e.segments[i].base, e.saved.recoveryPoint
 	return e.hasSyncedData() && (base < point.base || base == point.base && pos < point.pos)
 }
 
 // listSegments finds the segments as recovery would leave them after finishing an interrupted swap or deletion.
-func (e *LogReport) listSegments(disk vfs.FS, dir string) error {
+func (e *Findings) listSegments(disk vfs.FS, dir string) error {
 	entries, err := disk.List(dir)
 	if err != nil {
 		return err
@@ -244,7 +244,7 @@ func sizeOf(disk vfs.FS, path string) (int64, error) {
 }
 
 // scan reads the segments up to the first fault, which it returns, and records where the intact part ends.
-func (e *LogReport) scan(ctx context.Context, m *Manager, dir string, onBatch func(ID, record.Batch)) error {
+func (e *Findings) scan(ctx context.Context, m *Manager, dir string, onBatch func(ID, record.Batch)) error {
 	for i, seg := range e.segments {
 		w := segmentReader{files: m.files, file: &file{path: filepath.Join(dir, seg.name)}, size: seg.size, readAhead: scanRead}
 		e.last, e.end = i, boundary{offset: seg.base}
@@ -262,7 +262,7 @@ func (e *LogReport) scan(ctx context.Context, m *Manager, dir string, onBatch fu
 	return nil
 }
 
-func (e *LogReport) scanSegment(ctx context.Context, w *segmentReader, onBatch func(ID, record.Batch)) error {
+func (e *Findings) scanSegment(ctx context.Context, w *segmentReader, onBatch func(ID, record.Batch)) error {
 	// The CRC covers neither a batch's offset nor its epoch, so a value that is too high shows only at the next batch.
 	// If that happens after a batch whose offset or epoch jumped, that earlier batch is not counted as intact either.
 	certain, certainEpoch := e.end, e.LeaderEpoch
@@ -296,7 +296,7 @@ func (e *LogReport) scanSegment(ctx context.Context, w *segmentReader, onBatch f
 }
 
 // offsetLimit returns the highest offset at which the next batch may end, if one is known.
-func (e *LogReport) offsetLimit() (record.Offset, bool) {
+func (e *Findings) offsetLimit() (record.Offset, bool) {
 	if e.last+1 < len(e.segments) {
 		return e.segments[e.last+1].base, true
 	}

@@ -12,7 +12,7 @@ import (
 // WithFixedStart returns the report that applies if the log start offset must not move: if the first segments are
 // missing, nothing counts as intact. This matters because a leader with a later start offset makes its followers delete
 // their records up to that offset.
-func (e *LogReport) WithFixedStart() *LogReport {
+func (e *Findings) WithFixedStart() *Findings {
 	if e.First == e.Start {
 		return e
 	}
@@ -25,7 +25,7 @@ func (e *LogReport) WithFixedStart() *LogReport {
 // Truncate reduces a damaged log to its intact part, and gives it the identity id. It moves the rest into keep, a
 // directory that it creates. The checkpoint is updated last, so after an interruption the log still counts as damaged
 // and is truncated at the same place again. Afterwards the report is out of date for this log.
-func (r *Report) Truncate(e *LogReport, id ID, keep string) error {
+func (r *Report) Truncate(e *Findings, id ID, keep string) error {
 	m := r.manager
 	l := &Log{manager: m, id: id}
 	if e.Missing {
@@ -77,7 +77,7 @@ func (r *Report) Truncate(e *LogReport, id ID, keep string) error {
 
 // truncateSegments moves everything after the intact part into keep, beginning with the last segment. It returns the
 // log's new end.
-func (e *LogReport) truncateSegments(l *Log, keep string) (recoveryPoint, error) {
+func (e *Findings) truncateSegments(l *Log, keep string) (recoveryPoint, error) {
 	for i, seg := range slices.Backward(e.segments) {
 		var err error
 		switch {

@@ -52,6 +52,8 @@ func (g *classicGroup) heartbeat(e *coordinator.Event, who Identity) error {
 	return nil
 }
 
+//
+//nolint:unparam // classicProtocolGroup sets the signature
 func (g *classicGroup) leave(e *coordinator.Event, leavers []Leaver) ([]error, error) {
 	errs, before := make([]error, len(leavers)), len(g.members)
 	for i, who := range leavers {

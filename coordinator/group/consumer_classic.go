@@ -15,6 +15,8 @@ import (
 // checked the request's group id, session timeout and sizes.
 
 // join answers at once. It is not called for an empty group, which a classic group replaces.
+//
+//nolint:unparam // classicProtocolGroup sets the signature
 func (g *consumerGroup) join(e *coordinator.Event, req JoinRequest, reply *coordinator.Reply[Joined]) error {
 	joined, err := g.reconcileClassicMember(e, req)
 	reply.Send(e, joined, err)

@@ -43,7 +43,7 @@ func TestAGroupUpgradesAndDowngradesWithAClassicMemberInIt(t *testing.T) {
 }
 
 func TestAnUpgradeBetweenCooperativeRoundsWaitsForTheRevocation(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		old := g.classicOwner()
 		old.join(0, 1)
 		old.sync(nil, 0)
@@ -56,7 +56,7 @@ func TestAnUpgradeBetweenCooperativeRoundsWaitsForTheRevocation(t *testing.T) {
 }
 
 func TestAStaticMemberChangesProtocolInItsPlace(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		old := &classicConsumer{testGroup: g, instanceID: "i"}
 		old.join()
 		old.sync(nil, 0, 1)
@@ -70,7 +70,7 @@ func TestAStaticMemberChangesProtocolInItsPlace(t *testing.T) {
 }
 
 func TestAnUpgradeAssignsWhatTheClassicLeaderLeftOut(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		old := &classicConsumer{testGroup: g, instanceID: "i"}
 		old.join()
 		old.sync(nil, 0)
@@ -104,7 +104,7 @@ func TestMigrationPolicies(t *testing.T) {
 
 func TestOnlyPlainConsumersAreUpgraded(t *testing.T) {
 	for protocolType, userData := range map[string][]byte{"connect": nil, "consumer": []byte("tasks")} {
-		runGroup(t, func(t *testing.T, g *testGroup) {
+		runGroup(t, func(_ *testing.T, g *testGroup) {
 			old := &classicConsumer{testGroup: g}
 			old.joinWith(protocolType, "own", make([]byte, 10))
 			old.sync(userData)

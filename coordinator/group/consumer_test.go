@@ -76,7 +76,7 @@ func TestAPartitionMovesOnlyOnceItIsRevoked(t *testing.T) {
 }
 
 func TestAMemberThatDoesNotRevokeInTimeIsRemoved(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.contend()
 		time.Sleep(20*time.Second - time.Millisecond)
 		g.want("a, just in time", g.beat("a", 2), "2")
@@ -88,7 +88,7 @@ func TestAMemberThatDoesNotRevokeInTimeIsRemoved(t *testing.T) {
 }
 
 func TestAGroupsOwnTimingHolds(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.broker.Apply(&metadata.GroupOverrides{Group: "g", Overrides: config.Overrides{"consumer.session.timeout.ms": "50000"}})
 		g.split()
 		time.Sleep(50*time.Second - time.Millisecond)
@@ -111,7 +111,7 @@ func TestAMemberIsRemovedOnceThatCanBeStored(t *testing.T) {
 }
 
 func TestAStaticMemberKeepsItsPlace(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		i := asInstance("i")
 		g.want("a joins", g.beat("a", 0, i), "2 {t[0 1]}")
 		g.want("a missed that answer", g.beat("a", 0, i), "2 {t[0 1]}")
@@ -130,7 +130,7 @@ func TestAStaticMemberKeepsItsPlace(t *testing.T) {
 }
 
 func TestAssignmentsFollowTheTopics(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.want("a joins", g.beat("a", 0, byPattern("t|t[0-9]")), "2 {t[0 1]}")
 		g.broker.CreateTopic("t10", 1)
 		g.broker.CreateTopic("at", 1)
@@ -150,7 +150,7 @@ func TestAssignmentsFollowTheTopics(t *testing.T) {
 }
 
 func TestAGroupHasALimitedNumberOfPatterns(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		for i := range 64 {
 			g.want("within the limit", g.beat(fmt.Sprint(i), 0, byPattern(fmt.Sprint("x", i))), fmt.Sprint(i+2, " {}"))
 		}
@@ -160,7 +160,7 @@ func TestAGroupHasALimitedNumberOfPatterns(t *testing.T) {
 }
 
 func TestOffsetsAreGuardedByMemberEpochs(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.contend()
 		g.want("while revoking", g.commitAs(9, "a", 2, 1), "no error")
 		g.beat("a", 2, g.owning(0))
@@ -189,7 +189,7 @@ func TestOffsetsAreGuardedByMemberEpochs(t *testing.T) {
 }
 
 func TestANewCoordinatorCarriesOnARevocation(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.contend()
 		g.reload()
 		g.want("b still waits", g.beat("b", 3), "3")
@@ -219,7 +219,7 @@ func TestAConsumerGroupLoadsFromACompactedLog(t *testing.T) {
 }
 
 func TestTargetsNeedNotFitIntoOneBatch(t *testing.T) {
-	runGroup(t, func(t *testing.T, g *testGroup) {
+	runGroup(t, func(_ *testing.T, g *testGroup) {
 		g.configureLog(config.Overrides{"max.message.bytes": "400"})
 		for i := range 20 {
 			g.beat(fmt.Sprint(i), 0, byPattern("wide"))

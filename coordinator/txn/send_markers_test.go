@@ -42,7 +42,7 @@ func TestNextCoordinatorAlsoWaitsUntilTheDecisionIsCommitted(t *testing.T) {
 }
 
 func TestNextCoordinatorSendsTheMarkersAgain(t *testing.T) {
-	inBothFlows(t, func(t *testing.T, f *fixture, p *client) {
+	inBothFlows(t, func(_ *testing.T, f *fixture, p *client) {
 		p.write("a", "t", "u")
 		accept := f.RefuseAppends("u")
 		p.finish(commit)
@@ -60,7 +60,7 @@ func TestNextCoordinatorSendsTheMarkersAgain(t *testing.T) {
 }
 
 func TestFencedCoordinatorCompletesNothing(t *testing.T) {
-	withCoordinator(t, func(t *testing.T, f *fixture) {
+	withCoordinator(t, func(_ *testing.T, f *fixture) {
 		p := f.start(olderFlow, "p")
 		p.write("a", "t")
 		ofALaterCoordinator := record.Marker{ProducerID: p.ID, ProducerEpoch: p.Epoch, CoordinatorEpoch: 9}

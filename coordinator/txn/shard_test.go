@@ -48,7 +48,7 @@ func TestFailoverKeepsAnOpenTransactionAndItsDeadline(t *testing.T) {
 }
 
 func TestTimeoutInTheLastEpochWaitsForAProducerID(t *testing.T) {
-	withCoordinator(t, func(t *testing.T, f *fixture) {
+	withCoordinator(t, func(_ *testing.T, f *fixture) {
 		p := f.startInLastEpoch(newerFlow, "p")
 		p.write("a", "t")
 		f.controllerDown.Store(true)

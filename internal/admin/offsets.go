@@ -15,7 +15,10 @@ import (
 )
 
 // The timestamps with which ListOffsets asks for a log's end and for its start.
-const Latest, Earliest = -1, -2
+const (
+	Latest   = -1
+	Earliest = -2
+)
 
 // View says how much of a log an [OffsetQuery] sees.
 type View int

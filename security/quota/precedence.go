@@ -6,7 +6,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 )
 
-// ReserveRead is one quota as it applies to one client.
+// Allowance is one quota as it applies to one client.
 type Allowance struct {
 	// account is the same for all clients that share the rate. source is the entity that the quota was set for, which
 	// may be a default.

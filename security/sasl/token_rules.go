@@ -47,7 +47,7 @@ func (l Listener) tokens() TokenRules {
 			KeysURL:      keys,
 			SubjectClaim: subject,
 			ClockSkew:    time.Duration(l.bearerValue(config.TokenClockSkew).Number) * time.Second,
-			Refresh:      l.bearerValue(config.JWKSRefresh).Millis,
+			Refresh:      l.bearerValue(config.JWKSRefresh).Duration,
 			Audiences:    source.NonEmpty(l.bearerValue(config.ExpectedAudience).Items),
 			Issuer:       l.bearerValue(config.ExpectedIssuer).Text,
 		}

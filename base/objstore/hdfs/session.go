@@ -64,18 +64,18 @@ func (c *session) dialDataNode(_ context.Context, _, address string) (net.Conn, 
 		return nil, fmt.Errorf("%w: kserve must reach the data nodes too; "+
 			"if their IP addresses are private, set dfs.client.use.datanode.hostname", err)
 	}
-	context.AfterFunc(c.call, func() { dataNode.Close() })
+	context.AfterFunc(c.call, func() { _ = dataNode.Close() })
 	return dataNode, nil
 }
 
 // begin gives the session to a call. If ctx ends before endCall, all connections close, so the library returns.
 func (c *session) begin(ctx context.Context) {
 	call, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(ctx, func() { c.nameNode.Close() })
+	stop := context.AfterFunc(ctx, func() { _ = c.nameNode.Close() })
 	c.call = call
 	c.endCall = func() {
 		if !stop() {
-			c.nameNode.Close() // The function above may not have run yet, and the session must not be used again.
+			_ = c.nameNode.Close() // The function above may not have run yet, and the session must not be used again.
 		}
 		cancel()
 	}
@@ -87,7 +87,7 @@ func (c *session) lost() bool { return c.nameNode.closed.Load() }
 
 // close closes the connection first, as the library would otherwise wait for its renewal of leases to be answered.
 func (c *session) close() {
-	c.nameNode.Close()
+	_ = c.nameNode.Close()
 	_ = c.Close()
 }
 

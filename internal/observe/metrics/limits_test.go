@@ -65,7 +65,7 @@ func TestAFifthScrapeAtOnceIsRefused(t *testing.T) {
 		for _, want := range []int{200, 200, 200, 200, 503} {
 			resp := r.get() //nolint:bodyclose // closed below
 			unread = append(unread, resp)
-			if resp.StatusCode != want { //nolint:bodyclose // left unread, and closed below
+			if resp.StatusCode != want {
 				r.t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
 			}
 		}

@@ -156,7 +156,7 @@ func (d *dataDir) divergence(n *node) string {
 	return ""
 }
 
-func (d *dataDir) diagnoseLog(n *node, e *log.LogReport, report *Report) {
+func (d *dataDir) diagnoseLog(n *node, e *log.Findings, report *Report) {
 	if e.Damage == nil {
 		if e.IntactBytes < e.Bytes {
 			report.Notes = append(report.Notes, fmt.Sprintf("%s ends in %d bytes that were never synced and are torn; "+
@@ -190,7 +190,7 @@ func (d *dataDir) diagnoseLog(n *node, e *log.LogReport, report *Report) {
 }
 
 // lossOfCut says what a cut gives up.
-func lossOfCut(e *log.LogReport) string {
+func lossOfCut(e *log.Findings) string {
 	var lost []string
 	if e.First > e.Start {
 		lost = append(lost, fmt.Sprintf("offsets %d to %d, whose segments are missing", e.Start, e.First-1))

@@ -31,14 +31,14 @@ func (r otherReplicas) mayCopy() bool { return !r.sole && (r.hasWholeCopy || !r.
 
 // logToCut returns the log as the cut is to see it. Only a sole replica keeps the part that follows missing first
 // segments.
-func (r otherReplicas) logToCut(e *log.LogReport) *log.LogReport {
+func (r otherReplicas) logToCut(e *log.Findings) *log.Findings {
 	if r.sole {
 		return e
 	}
 	return e.WithFixedStart()
 }
 
-func (d *dataDir) replicasOf(n *node, e *log.LogReport) otherReplicas {
+func (d *dataDir) replicasOf(n *node, e *log.Findings) otherReplicas {
 	r := otherReplicas{id: e.ID, sole: d.role(n) == quorum.Alone}
 	image := d.newestImage(n)
 	if image == nil || n.id == nil {
@@ -142,7 +142,7 @@ func (d *dataDir) planSetAside(n *node, step Step) (change, error) {
 		if err != nil {
 			return nil, err
 		}
-		n.logs.Logs = slices.DeleteFunc(n.logs.Logs, func(other *log.LogReport) bool { return other == e })
+		n.logs.Logs = slices.DeleteFunc(n.logs.Logs, func(other *log.Findings) bool { return other == e })
 		return []string{fmt.Sprintf("%s is moved to %s", path, kept)}, nil
 	}, nil
 }
@@ -151,7 +151,7 @@ func planResetCheckpoint(n *node, step Step) (change, error) {
 	if n.logs.Checkpoint == nil {
 		return noChange(step, "the checkpoint is not damaged"), nil
 	}
-	if slices.ContainsFunc(n.logs.Logs, func(e *log.LogReport) bool { return e.Damage != nil && !e.Missing }) {
+	if slices.ContainsFunc(n.logs.Logs, func(e *log.Findings) bool { return e.Damage != nil && !e.Missing }) {
 		return nil, errors.New("the next start would cut the logs that are damaged: repair those first")
 	}
 	return func() ([]string, error) {

@@ -71,7 +71,7 @@ func (r *recovery) notef(format string, args ...any) {
 func (r *recovery) adoptTopics(keys coordinatorKeys) {
 	logs := r.logs()
 	// Of two topics with one name, the later takes the place of the earlier.
-	slices.SortStableFunc(logs, func(a, b *log.LogReport) int { return cmp.Compare(a.Assignment.Index, b.Assignment.Index) })
+	slices.SortStableFunc(logs, func(a, b *log.Findings) int { return cmp.Compare(a.Assignment.Index, b.Assignment.Index) })
 	partitions := map[metadata.UUID]int32{}
 	for _, e := range logs {
 		// If the metadata includes the entry that assigned the log, it either has the topic or has deleted it.
@@ -118,7 +118,7 @@ func (r *recovery) adoptTopics(keys coordinatorKeys) {
 }
 
 // logs returns the logs of all the brokers.
-func (r *recovery) logs() (all []*log.LogReport) {
+func (r *recovery) logs() (all []*log.Findings) {
 	for _, n := range r.brokers {
 		all = append(all, n.logs.Logs...)
 	}
@@ -139,11 +139,11 @@ func (r *recovery) brokersByPartition(topic metadata.UUID) map[int32][]ids.Node 
 }
 
 // nameIsTaken reports whether another topic of the log's name has logs here, and is not known to be the earlier one.
-func (r *recovery) nameIsTaken(e *log.LogReport, logs []*log.LogReport) bool {
+func (r *recovery) nameIsTaken(e *log.Findings, logs []*log.Findings) bool {
 	other := r.TopicLike(e.ID.Topic)
 	assignedHere := slices.ContainsFunc(r.brokers, func(n *node) bool { return e.Assignment.Directory == n.owner().DirectoryID })
 	later := assignedHere && e.Assignment.Index > r.base.Index
-	return other != nil && !later && slices.ContainsFunc(logs, func(l *log.LogReport) bool { return l.ID.TopicID == other.ID })
+	return other != nil && !later && slices.ContainsFunc(logs, func(l *log.Findings) bool { return l.ID.TopicID == other.ID })
 }
 
 func (r *recovery) addTopic(id log.ID) {
@@ -194,7 +194,7 @@ func (r *recovery) suspendDeletion() {
 // above any that the lost entries gave out.
 func (r *recovery) skipLostIDsAndEpochs() {
 	counters := r.Counters
-	held := map[metadata.PartitionID]*log.LogReport{} // the log with the latest leader epoch
+	held := map[metadata.PartitionID]*log.Findings{} // the log with the latest leader epoch
 	for _, e := range r.logs() {
 		counters.NextProducerID = max(counters.NextProducerID, min(e.ProducerID, maxProducerID)+1)
 		id := metadata.PartitionID{Topic: e.ID.TopicID, Index: e.ID.Partition}

@@ -14,7 +14,7 @@ func TestNoLaterOwnerInheritsSegmentsOfFormat1ThatASalvageCannotReach(t *testing
 	id, key := metadata.PartitionID{Topic: metadata.UUID{1}}, remote.Key{End: 10}
 	for _, upgraded := range []bool{false, true} {
 		for start, want := range map[record.Offset]bool{10: true, 11: false} {
-			logs := &log.Report{Logs: []*log.LogReport{{ID: log.ID{Topic: "t", TopicID: id.Topic}, Start: start}}}
+			logs := &log.Report{Logs: []*log.Findings{{ID: log.ID{Topic: "t", TopicID: id.Topic}, Start: start}}}
 			s := &recovery{Draft: metadata.Empty().Edit(), base: metadata.Empty(), brokers: []*node{{logs: logs}}}
 			s.apply(&metadata.TopicSet{ID: id.Topic, Name: "t", Overrides: config.Overrides{remoteStorage: "true"}})
 			s.apply(&metadata.Partition{ID: id})
