@@ -56,6 +56,7 @@ func TestBackupBlamesNoBrokerForAServerThatIsDown(t *testing.T) {
 	for _, line := range []string{
 		t.TempDir() + " --http " + closed.Addr().String(),
 		"hdfs://" + closed.Addr().String() + "/p --http " + cluster.HTTPAddr(),
+		"s3://bucket/p --s3-endpoint http://" + closed.Addr().String() + " --http " + cluster.HTTPAddr(),
 	} {
 		if got := c.expect(nil, "backup "+line, exitFailure, "refused"); strings.Contains(got, "that broker is down") {
 			t.Errorf("backup %s: %s", line, got)
