@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -42,32 +43,40 @@ func parse(file string, text []byte) ([]*yaml.Node, error) {
 		cause := regexp.MustCompile(` '.+?'`).ReplaceAllString(syntax.Error(), "")
 		return nil, at(file, lineOf(text, max(int(syntax.Offset)-1, 0))).Errorf("this is not JSON: %s", cause)
 	}
-	return parseYAML(file, text)
+	documents, err := parseYAML(text)
+	if err != nil {
+		return nil, at(file, failingLine(text, err)).Errorf("this is not YAML: %s", causeOf(err))
+	}
+	return documents, nil
 }
 
-func parseYAML(file string, text []byte) (documents []*yaml.Node, _ error) {
+func parseYAML(text []byte) (documents []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, yamlError(file, err)
+			return nil, err
 		}
 		documents = append(documents, document.Content...)
 	}
 }
 
-// yamlError rewords an error of the YAML library. The library gives the line on which the faulty list, mapping
-// or scalar begins, or the line before it. For some errors it gives no line.
-func yamlError(file string, err error) error {
-	const advice = "indent with spaces, and put text with punctuation in quotes"
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(cause, "anchor") { // The library's message quotes the alias, which may be a password.
-		return fmt.Errorf("%s: this is not YAML: an alias has no anchor: put text that starts with * in quotes", file)
+// failingLine finds the first line at which the text fails with the same error as the whole file. The library's own
+// line number is often that of the enclosing block, or missing.
+func failingLine(text []byte, failure error) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseYAML(bytes.Join(lines[:i+1], nil))
+		return err != nil && err.Error() == failure.Error()
+	})
+}
+
+// causeOf rewords an error of the YAML library, whose message for an unknown alias quotes text that may be a password.
+func causeOf(failure error) string {
+	cause := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(failure.Error(), "")
+	if strings.Contains(cause, "anchor") {
+		return "an alias has no anchor: put text that starts with * in quotes"
 	}
-	if located, hasLine := strings.CutPrefix(cause, "line "); hasLine {
-		line, cause, _ := strings.Cut(located, ": ")
-		return fmt.Errorf("%s:%s: this is not YAML, here or further down: %s; %s", file, line, cause, advice)
-	}
-	return fmt.Errorf("%s: this is not YAML: %s; %s", file, cause, advice)
+	return cause + "; indent with spaces, and put text with punctuation in quotes"
 }
