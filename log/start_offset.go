@@ -171,7 +171,7 @@ func (l *Log) saveOrigin() {
 	l.unsavedOrigin = nil
 }
 
-// readOrigin returns the zero origin if none is stored. The caller holds mu, and syncMu or cutMu.
+// readOrigin returns the zero origin if none is stored. The caller holds mu, and syncMu or filesMu.
 func (l *Log) readOrigin() (o origin, err error) {
 	frame, base := l.unsavedOrigin, l.segments[0].base
 	if frame == nil && base > 0 {
