@@ -130,13 +130,15 @@ func (b *Broker) checkStoredValues(image *metadata.Image, r alteredResource) err
 		number, _ := strconv.ParseInt(r.ResourceName, 10, 32) // the controller refuses any other name
 		id, alter = ids.Node(number), config.AlterBroker
 	}
-	next, _ := alter(image.Overrides(id), r.Configs) // the controller says why not, with the fitting code
+	old := image.Overrides(id)
+	next, _ := alter(old, r.Configs) // the controller says why not, with the fitting code
 	for name, value := range next {
-		if err := certs.CheckCipherSuites(name, value); err != nil {
+		// A value that is stored already may be one that format 1 did not check. It must not block other changes.
+		if err := certs.CheckCipherSuites(name, value); err != nil && value != old[name] {
 			return errcode.New(kerr.InvalidRequest, "%s=%.200q %v", name, value, err)
 		}
 	}
-	names := config.NewPlaceholders(image.Overrides(id), next)
+	names := config.NewPlaceholders(old, next)
 	switch {
 	case len(names) == 0:
 		return nil
