@@ -43,12 +43,12 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// A boundedCommand command has --timeout for all of its work.
+// A boundedCommand has --timeout for all of its work.
 type boundedCommand interface {
 	run(ctx context.Context, s *Session) error
 }
 
-// A openEndedCommand command runs until it is done or interrupted, and has --timeout for each step.
+// An openEndedCommand runs until it is done or interrupted, and has --timeout for each step.
 type openEndedCommand interface {
 	Execute(ctx context.Context, s *Session) error
 }
