@@ -22,6 +22,7 @@ import (
 	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/compat_test/internal/clustertest"
+	"github.com/kserve-broker/kserve/compat_test/internal/hadoop"
 )
 
 // wantNoNewGoroutines checks at the test's end, once its stores are closed.
@@ -155,6 +156,15 @@ func (h miniHDFS) testErrors(t *testing.T) {
 	wantFailure(t, err, false, denied)
 	wantFailure(t, private.Delete(t.Context(), "a"), false, denied)
 	wantFailure(t, private.List(t.Context(), "", nil), false, denied)
+}
+
+// testNameBelowAnObject acts as the superuser, to whom HDFS says that such a name is missing. Other users are refused.
+func (h miniHDFS) testNameBelowAnObject(t *testing.T) {
+	t.Setenv("HADOOP_USER_NAME", hadoop.Superuser)
+	store := openClient(t, "hdfs://mini/below")
+	store.put("a/b", noise(1))
+	must.NoError(t, store.Delete(t.Context(), "a/b/c/d"))
+	store.wantObject("a/b", noise(1))
 }
 
 func (h miniHDFS) testSafeMode(t *testing.T) {

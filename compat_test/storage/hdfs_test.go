@@ -33,6 +33,7 @@ func TestHDFS(t *testing.T) {
 	t.Run("files follow the configuration and are synced", h.testConfiguration)
 	t.Run("leftovers are removed and live uploads are not", h.testLeftovers)
 	t.Run("errors name cause and remedy", h.testErrors)
+	t.Run("deleting a name below an object keeps the object", h.testNameBelowAnObject)
 	t.Run("safe mode passes", h.testSafeMode)
 	t.Run("a hung call ends with its context", h.testCancellation)
 	t.Run("a silent name node is passed over", h.testSilentNameNode)

@@ -144,10 +144,22 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 			return err
 		}
 		for dir := path.Dir(file); dir != s.root && err == nil; dir = path.Dir(dir) {
-			err = ignoreMissing(c.Remove(dir))
+			err = ignoreMissing(c.removeEmptyDir(dir))
 		}
 		return nil
 	}))
+}
+
+// removeEmptyDir leaves a file alone. A deleted name may lie below an object, and HDFS has one request that removes both kinds.
+func (c *session) removeEmptyDir(dir string) error {
+	info, err := c.Stat(dir)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return syscall.ENOTDIR
+	}
+	return c.Remove(dir)
 }
 
 // Close ends the connections to the name node.
