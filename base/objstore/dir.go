@@ -14,7 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
-// PartSuffix ends the name of an file that [Dir] is still writing, or was writing when its process died.
+// PartSuffix ends the name of a file that [Dir] is still writing, or was writing when its process died.
 const PartSuffix = ".part"
 
 // copyBytes is how much of an object is written at once.

@@ -158,6 +158,9 @@ func TestAPartitionThatCannotBeReadIsNamedAndIsNotTheEnd(t *testing.T) {
 				partial("wait=true&skip=true&cursor="+latest, "[]")
 				r.Want("GET topics/t/outcomes?records=0:0,1:0", 200,
 					`"records":[{"partition":0,"offset":0}],"unavailable":[{"partition":1,`)
+				if kind == "pause" {
+					r.Want("GET topics/t/records?partition=1", 200, "does not answer: try again")
+				}
 
 				r.Want("DELETE faults", 204, "")
 				r.Await("topics/t/records", `"text":"in1"`, `"unavailable":[]`)

@@ -45,7 +45,7 @@ func askLeader[Q, A any](ctx context.Context, c Browser, q query.Query[Q, A], le
 	answer, err = q.Ask(ctx, c, leader, question)
 	if errors.Is(err, quorum.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
 		err = apierr.Errorf(quorum.ErrUnreachable,
-			"the partition's leader, broker %d, does not Answer: try again once it is back or replaced", leader)
+			"the partition's leader, broker %d, does not answer: try again once it is back or replaced", leader)
 	} else if err != nil {
 		err = apierr.Errorf(quorum.ErrUnreachable, "broker %d cannot read the partition at present: %v", leader, err)
 	}

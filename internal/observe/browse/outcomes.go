@@ -46,7 +46,7 @@ func answerOutcomes(ctx context.Context, n *query.Node, o outcomeRequest) (list 
 	return list, nil
 }
 
-// outcomes looks only at the headers of batches, and fetches each batch once at most.
+// outcomesIn looks only at the headers of batches, and fetches each batch once at most.
 func outcomesIn(ctx context.Context, n *query.Node, id metadata.PartitionID, offsets []int64) ([]Outcome, error) {
 	l, err := openLog(ctx, n, id)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/quorum"
 )
 
-// Overview is the cluster at a groupSnapshot.
+// Overview is the cluster at a glance.
 type Overview struct {
 	ClusterID string    `json:"cluster_id"`
 	Time      time.Time `json:"time"`
