@@ -55,15 +55,18 @@ func (s *Server) Context() context.Context { return s.ctx }
 // AfterClose has [Server.Close] call release once no request is under way. It must be called before [Server.Serve].
 func (s *Server) AfterClose(release func()) { s.afterClose = append(s.afterClose, release) }
 
-// Serve answers in the background until [Server.Close], with the routes that the functions add. It calls them in the
-// background too, so that the start of the process does not wait for them. It may be called only once.
+// Serve answers in the background until [Server.Close], with the routes that the functions add. It calls them at the
+// first request, so that they cost the start of the process nothing. It may be called only once.
 func (s *Server) Serve(addRoutes ...func(*http.ServeMux)) {
-	s.running.Go(func() {
+	routes := sync.OnceValue(func() *http.ServeMux {
 		mux := http.NewServeMux()
 		for _, add := range addRoutes {
 			add(mux)
 		}
-		s.http.Handler = mux
+		return mux
+	})
+	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { routes().ServeHTTP(w, r) })
+	s.running.Go(func() {
 		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("the console has stopped answering", "addr", s.listener.Addr().String(), "error", err)
 		}
