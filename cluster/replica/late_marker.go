@@ -25,7 +25,7 @@ func (p *Partition) markerTimestamp(m Marker, now time.Time) (timestamp int64, _
 	if !mayRepeat || p.m.Image().Format() < metadata.Format2 {
 		return m.Decided, nil
 	}
-	_, marked := readMarker(p.log, state.LastMarker)
+	marked := markerTime(p.log, state.LastMarker)
 	switch {
 	case marked < m.Decided:
 		return m.Decided, nil

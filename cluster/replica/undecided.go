@@ -123,8 +123,23 @@ func (u Undecided) Times() (marked, written int64) {
 	if producer.LastMarker < 0 { // If there was a marker, the log has forgotten the producer since.
 		return min(time.Now().UnixMilli(), written) - u.p.m.Config.Cleanup.ProducerExpiration.Milliseconds(), written
 	}
-	_, marked = readMarker(l, producer.LastMarker)
-	return cmp.Or(marked, written-1), written
+	return cmp.Or(markerTime(l, producer.LastMarker), written-1), written
+}
+
+// markerTime returns the time of the marker at an offset, or 0 if there is none. It reads only the batch's header, so
+// that damage elsewhere in the marker does not let a delayed repeat of it pass for a new decision.
+func markerTime(l *log.Log, at record.Offset) int64 {
+	records, err := l.Read(at, at+1, record.HeaderSize, true)
+	if err != nil || records == nil {
+		return 0
+	}
+	defer records.Release()
+	header := make(record.Batch, record.HeaderSize)
+	_, err = records.ReadAt(header, 0)
+	if err != nil || header.BaseOffset() != at {
+		return 0
+	}
+	return header.MaxTimestamp()
 }
 
 // readMarker returns the marker at an offset and its time. The time is 0 if no marker can be read there.
