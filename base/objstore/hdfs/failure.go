@@ -44,7 +44,7 @@ func (s *Store) explain(ctx context.Context, doing, name string, err error) erro
 	case noNameNode:
 		err = backoff.Retriable(fmt.Errorf("%w: if this lasts, check that one is active, and that the URL names them all", failures))
 	case errors.As(err, new(permanent)), errors.Is(err, fs.ErrExist), errors.Is(err, fs.ErrInvalid):
-	case errors.Is(err, fs.ErrNotExist), isException && className(exception) == "FileNotFoundException":
+	case isMissing(err):
 		err = fs.ErrNotExist
 	case errors.Is(err, fs.ErrPermission), isException && className(exception) == "AccessControlException":
 		err = fmt.Errorf("%w for the user %q: give that user the directory %s, or name another user in HADOOP_USER_NAME",
@@ -121,3 +121,10 @@ func (f nameNodeFailure) cause() string {
 
 // refusedLogin goes by what the library says when a server answers the login, which needs no answer if it succeeds.
 func (f nameNodeFailure) refusedLogin() bool { return f.cause() == "unexpected sequence number" }
+
+// isMissing reports whether an error says that a file does not exist. For some calls, the library passes on the name
+// node's exception instead of [fs.ErrNotExist].
+func isMissing(err error) bool {
+	exception, isException := errors.AsType[hdfsError](err)
+	return errors.Is(err, fs.ErrNotExist) || isException && className(exception) == "FileNotFoundException"
+}

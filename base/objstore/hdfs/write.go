@@ -42,7 +42,7 @@ func (s *Store) Put(ctx context.Context, name string, content io.ReaderAt, size 
 		if err != nil && ignoreMissing(c.Remove(upload)) != nil {
 			s.leftovers.add(upload)
 		}
-		if errors.Is(err, fs.ErrNotExist) && !errors.As(err, new(permanent)) {
+		if isMissing(err) && !errors.As(err, new(permanent)) {
 			return errUploadGone
 		}
 		return err
