@@ -72,7 +72,7 @@ func TestKserveAnswersAsKafkaDid(t *testing.T) {
 
 // checkTable holds the manual's table to what kserve advertises.
 func checkTable(t *testing.T, advertised map[kmsg.Key]kmsg.ApiVersionsResponseApiKey) {
-	const before, after = "-update -->\n", "<!-- End of the table."
+	const before, after = "make generate -->\n", "<!-- End of the table."
 	table := "\n| Key | API | kserve | Kafka 4.4 |\n|--:|---|---|---|\n"
 	for _, key := range slices.Sorted(maps.Keys(advertised)) {
 		kafka, ours := scenario.KafkaVersions(key), []int16(nil)
@@ -93,7 +93,7 @@ func checkTable(t *testing.T, advertised map[kmsg.Key]kmsg.ApiVersionsResponseAp
 	case *update:
 		must.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 	case string(page) != want:
-		t.Errorf("the table of APIs in %s is stale: run this test with -update", manualPage)
+		t.Errorf("the table of APIs in %s is stale: run make generate", manualPage)
 	}
 }
 
