@@ -10,6 +10,8 @@ ACTIONLINT ?= actionlint
 SEEDS ?= 5000
 
 console := internal/web/console
+# These packages test with real processes, or fail each disk operation of a cluster in turn.
+slow := cmd/kserve|internal/sim|internal/state/repair
 # This test has a limit in real time, so it runs after the others and not beside them.
 timed := ^TestInterruptEndsAWholeClusterInTime$$
 
@@ -22,7 +24,7 @@ help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 test-short: ## run the quick tests, while you edit
-	go test -short ./...
+	go test -short -vet=off $$(go list ./... | grep -Ev '/($(slow))$$')
 
 test: ## run all tests that need only Go
 	go test -skip '$(timed)' work
