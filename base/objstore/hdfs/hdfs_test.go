@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kserve-broker/kserve/base/backoff"
 	"github.com/kserve-broker/kserve/base/must"
@@ -52,6 +53,22 @@ func TestSettingsFollowHadoopsConfiguration(t *testing.T) {
 	}
 }
 
+func TestAConfigurationIsReadAsEditorsSaveIt(t *testing.T) {
+	const body = "<configuration><property><name>dfs.replication</name><value>5</value></property></configuration>"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`<?xml version="1.0" encoding="UTF-16"?>` + body)
+	must.NoError(t, err)
+	for name, text := range map[string]string{
+		"UTF-8 with a mark":    "\ufeff" + body,
+		"UTF-16":               utf16,
+		"Latin-1 in a comment": `<?xml version="1.0" encoding="ISO-8859-1"?>` + "<!-- caf\xe9 -->" + body,
+	} {
+		must.NoError(t, os.WriteFile(filepath.Join(configure(t), "hdfs-site.xml"), []byte(text), 0o600))
+		if got, err := loadSettings("a:1"); err != nil || got.replication != 5 {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
 func TestAConfigurationThatCannotWorkIsRefused(t *testing.T) {
 	for _, tc := range []struct{ host, property, want string }{
 		{"typo", "dfs.nameservices=ha", "hdfs://typo:8020; otherwise set HADOOP_CONF_DIR"},
@@ -62,7 +79,7 @@ func TestAConfigurationThatCannotWorkIsRefused(t *testing.T) {
 		{"a:1", "dfs.blocksize=m", "a multiple of 512"},
 		{"a:1", "dfs.blocksize=17179869185g", "a multiple of 512"},
 		{"a:1", "fs.permissions.umask-mode=u=rwx", "octal"},
-		{"a:1", "a=<b>", "cannot read Hadoop's configuration"},
+		{"a:1", "a=<b>", "core-site.xml: XML syntax error on line 3"},
 	} {
 		configure(t, tc.property)
 		if _, err := loadSettings(tc.host); err == nil || !strings.Contains(err.Error(), tc.want) {

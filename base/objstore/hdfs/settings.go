@@ -50,27 +50,6 @@ func loadSettings(host string) (settings, error) {
 	return s, err
 }
 
-// loadConf does not fall back on other directories if HADOOP_CONF_DIR is wrong, as the library would.
-func loadConf() (conf hadoopconf.HadoopConf, err error) {
-	dir := os.Getenv("HADOOP_CONF_DIR")
-	if dir == "" {
-		conf, err = hadoopconf.LoadFromEnvironment()
-	} else {
-		conf, err = hadoopconf.Load(dir)
-	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("cannot read Hadoop's configuration: %w: mend it, or name another directory in HADOOP_CONF_DIR", err)
-	case conf == nil && dir != "":
-		return nil, fmt.Errorf("HADOOP_CONF_DIR is %s, which has neither core-site.xml nor hdfs-site.xml: correct it or unset it", dir)
-	}
-	trimmed := hadoopconf.HadoopConf{}
-	for name, value := range conf {
-		trimmed[strings.TrimSpace(name)] = strings.TrimSpace(value)
-	}
-	return trimmed, nil
-}
-
 func parseConf(conf hadoopconf.HadoopConf, host string) (settings, error) {
 	if method := conf["hadoop.security.authentication"]; method != "" && !strings.EqualFold(method, "simple") {
 		return settings{}, fmt.Errorf("hadoop.security.authentication is %s in Hadoop's configuration. %s", method, kerberosRemedy)
