@@ -29,7 +29,13 @@ type dir struct {
 // Dir returns the store in a directory, which the first Put makes. To serve several hosts, it must be shared among them.
 func Dir(disk vfs.FS, root string) Store { return dir{disk, root} }
 
-func validDirURL(u *url.URL) bool { return (u.Host == "" || u.Host == "localhost") && u.Path != "" }
+// dirURLFlaw returns what is wrong with a file URL, or "".
+func dirURLFlaw(u *url.URL) string {
+	if u.Host != "" && u.Host != "localhost" || u.Path == "" {
+		return "write three slashes, and then the directory's absolute path"
+	}
+	return ""
+}
 
 // dirRoot returns the directory that a valid file URL names.
 func dirRoot(u *url.URL) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,15 +22,15 @@ type Options struct {
 type kind struct {
 	// form shows a user how to write the URL. It begins with the scheme.
 	form string
-	// valid reports whether a URL of that scheme is well formed. It reads neither the environment nor a file.
-	valid func(*url.URL) bool
-	open  func(*url.URL, vfs.FS, Options) (Store, error)
+	// flaw returns what is wrong with a URL of that scheme, or "". It reads neither the environment nor a file.
+	flaw func(*url.URL) string
+	open func(*url.URL, vfs.FS, Options) (Store, error)
 }
 
 var kinds = []kind{
-	{"s3://BUCKET/PREFIX", s3.ValidURL, func(u *url.URL, _ vfs.FS, o Options) (Store, error) { return s3.Open(u, o.S3) }},
-	{"hdfs://NAMENODE:PORT/PATH", hdfs.ValidURL, func(u *url.URL, _ vfs.FS, _ Options) (Store, error) { return hdfs.Open(u) }},
-	{"file:///DIR", validDirURL, func(u *url.URL, disk vfs.FS, _ Options) (Store, error) { return Dir(disk, dirRoot(u)), nil }},
+	{"s3://BUCKET/PREFIX", s3.URLFlaw, func(u *url.URL, _ vfs.FS, o Options) (Store, error) { return s3.Open(u, o.S3) }},
+	{"hdfs://NAMENODE:PORT/PATH", hdfs.URLFlaw, func(u *url.URL, _ vfs.FS, _ Options) (Store, error) { return hdfs.Open(u) }},
+	{"file:///DIR", dirURLFlaw, func(u *url.URL, disk vfs.FS, _ Options) (Store, error) { return Dir(disk, dirRoot(u)), nil }},
 }
 
 // Open returns the store that a URL names. The directory of a file URL is on disk. Open sends no request.
@@ -49,6 +50,12 @@ func CheckURL(rawURL string) error {
 
 // IsURL reports whether a text is meant as a store's URL, well formed or not, rather than as a directory's path.
 func IsURL(text string) bool { return strings.Contains(text, "://") || kindOf(text) >= 0 }
+
+// IsMistypedURL reports whether a relative path looks like a URL that lacks its colon or its whole scheme.
+func IsMistypedURL(path string) bool {
+	first, rest, _ := strings.Cut(path, "/")
+	return strings.HasPrefix(rest, "/") && kindOf(first+":") >= 0 || regexp.MustCompile(`^[^/\\]+:\d{4,5}/`).MatchString(path)
+}
 
 // DirOf returns the directory that a file URL names. For any other URL, ok is false.
 func DirOf(rawURL string) (root string, ok bool) {
@@ -88,11 +95,15 @@ func parseURL(rawURL string) (*kind, *url.URL, error) {
 	}
 	i := kindOf(rawURL)
 	u, err := url.Parse(scheme + "://" + path)
-	if i >= 0 && err == nil && u.Host == "" {
-		u.Host = host
-		if kinds[i].valid(u) {
-			return &kinds[i], u, nil
-		}
+	switch {
+	case i >= 0 && errors.As(err, new(url.EscapeError)):
+		return nil, nil, fmt.Errorf("must be %s: write %% as %%25", kinds[i].form)
+	case i < 0 || err != nil || u.Host != "":
+		return nil, nil, fmt.Errorf("must be %s with three slashes", URLForms())
 	}
-	return nil, nil, fmt.Errorf("must be %s with three slashes", URLForms())
+	u.Host = host
+	if flaw := kinds[i].flaw(u); flaw != "" {
+		return nil, nil, fmt.Errorf("must be %s: %s", kinds[i].form, flaw)
+	}
+	return &kinds[i], u, nil
 }

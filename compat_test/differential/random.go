@@ -76,7 +76,8 @@ func (h *hunt) try(ctx context.Context, seed uint64) {
 		if ctx.Err() != nil {
 			return
 		}
-		if last := len(steps) - 1; errors.Is(err, scenario.ErrHangingTransaction) {
+		last := len(steps) - 1
+		if errors.Is(err, scenario.ErrHangingTransaction) {
 			h.note(func() {}, "seed %d: compared only up to %s, after which Kafka hangs\n\n", seed, steps[last].Text)
 			steps = steps[:last]
 		} else if err != nil {

@@ -103,7 +103,8 @@ func restoreCluster(t *testing.T, url string, o kserve.Options) *rig.Cluster {
 	t.Helper()
 	c, err := kserve.Prepare(o)
 	must.NoError(t, err)
-	if first := c.Node(1); o.Layout == kserve.OneProcess {
+	first := c.Node(1)
+	if o.Layout == kserve.OneProcess {
 		runKserve(t, "restore", url, "--data-dir", first.Dir, "--brokers", fmt.Sprint(o.Brokers))
 	} else {
 		staging := filepath.Join(c.Dir, "staging")
@@ -222,6 +223,7 @@ func TestTheBackupPage(t *testing.T) {
 		"kserve restore shop-backup --check --generation 3":                                  "no generation 3",
 		"kserve restore shop-backup --list --check":                                          "--list shows every generation",
 		"kserve restore shop-backup --data-dir a --topic-config retention.ms=1":              `110 of topic orders.*--allow-expired`,
+		"kserve backup hdfs//namenode:8020/a":                                                "looks mistyped",
 		"kserve restore s3:/bucket --check":                                                  "must be s3://BUCKET/PREFIX",
 		"kserve restore shop-backup":                                                         "either --data-dir or --check",
 		"kserve restore shop-backup --data-dir a --brokers 0":                                "at least 1",

@@ -229,7 +229,11 @@ func checkUnfinishedPut(writer, reader *client) {
 			},
 		} {
 			look := sync.OnceFunc(unchanged)
-			if writer.Put(ctx, name, interrupted{next, func() error { look(); return midway() }}, int64(len(next))) == nil {
+			pause := func() error {
+				look()
+				return midway()
+			}
+			if writer.Put(ctx, name, interrupted{next, pause}, int64(len(next))) == nil {
 				t.Errorf("an interrupted Put of %s has succeeded", name)
 			}
 			unchanged()

@@ -33,10 +33,15 @@ type Store struct {
 	leftovers leftovers
 }
 
-// ValidURL reports whether an hdfs URL has a nameservice or a list of HOST:PORT, and a path that HDFS accepts.
-func ValidURL(u *url.URL) bool {
-	root := strings.Trim(u.Path, "/")
-	return (isNameservice(u.Host) || isAddressList(u.Host)) && (root == "" || validName(root))
+// URLFlaw returns what is wrong with an hdfs URL, or "".
+func URLFlaw(u *url.URL) string {
+	switch root := strings.Trim(u.Path, "/"); {
+	case !isNameservice(u.Host) && !isAddressList(u.Host):
+		return "name one nameservice, or give each name node with its port"
+	case root != "" && !validName(root):
+		return "the path must have no colon, no two slashes in a row, and no part that is . or .."
+	}
+	return ""
 }
 
 // Open returns the store at a valid URL. It reads Hadoop's variables and configuration files, and sends no request.

@@ -32,8 +32,13 @@ type Options struct {
 	InstanceMetadata bool
 }
 
-// ValidURL reports whether an s3 URL has the form s3://BUCKET/PREFIX.
-func ValidURL(u *url.URL) bool { return u.Host != "" && !strings.ContainsAny(u.Host, ": \t\r\n") }
+// URLFlaw returns what is wrong with an s3 URL, or "".
+func URLFlaw(u *url.URL) string {
+	if u.Host == "" || strings.ContainsAny(u.Host, ": \t\r\n") {
+		return "the two slashes must be followed by the bucket's name; the server's address is a setting of its own"
+	}
+	return ""
+}
 
 // ParseEndpoint reads an S3 server's address. Without a scheme it means HTTPS.
 func ParseEndpoint(raw string) (host string, secure bool, err error) {

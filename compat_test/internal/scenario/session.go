@@ -215,7 +215,8 @@ func (s *Session) given(text string) error {
 	if err != nil {
 		return err
 	}
-	if answer := s.render(text, resp); firstError(reflect.ValueOf(resp).Elem()) != nil {
+	answer := s.render(text, resp)
+	if firstError(reflect.ValueOf(resp).Elem()) != nil {
 		return fmt.Errorf("it was refused: %s", answer)
 	}
 	return s.finish(req, resp)

@@ -40,6 +40,8 @@ func (f *storeFlags) use(ctx context.Context, stderr io.Writer, work func(objsto
 		if err != nil {
 			return err
 		}
+	case objstore.IsMistypedURL(f.URL):
+		return fmt.Errorf("the URL looks mistyped: write %s, or put ./ in front to name a local directory", objstore.URLForms())
 	}
 	defer store.Close()
 	var (

@@ -24,8 +24,8 @@ const (
 	runPattern = `\d{10}-[0-9a-f]{8}`
 )
 
-var errNoBackup = errors.New("there is neither a generation nor a manifest in " + rootName +
-	", so no backup has ever finished here: check the URL, or run kserve backup again")
+var errNoBackup = errors.New("no backup has ever finished here, as " + rootName +
+	" is missing or lists none: check the URL, or run kserve backup again")
 
 // A run names one attempt at a generation, by the generation's number and a random part. Every object that the attempt
 // stores has the run in its name. So two runs never write the same object, and a pruned name is never used again.

@@ -217,9 +217,9 @@ func newest(t *testing.T, store objstore.Store) (*manifest, run) {
 func newStore() objstore.Store { return objstore.Dir(vfs.NewMem(), "backup") }
 
 func targetOf(t *testing.T, disk vfs.FS, brokers int) Target {
-	seats, err := fleet.NodeSlots(1, brokers, 0)
+	slots, err := fleet.NodeSlots(1, brokers, 0)
 	must.NoError(t, err)
-	return Target{FS: disk, Dir: dataDir, Nodes: seats}
+	return Target{FS: disk, Dir: dataDir, Nodes: slots}
 }
 
 // restored starts a cluster from a backup, on a machine that lost power as soon as the restore had returned.
