@@ -29,7 +29,6 @@ var (
 	percent               = unit{name: "%"}
 	percentOfCore         = unit{name: "% of a core"}
 	count                 = unit{name: "count"}
-	cpuSecondsPerGB       = unit{name: "CPU-s/GB"}
 	times                 = unit{name: "×"}
 	megabytesPerSecond    = unit{name: "MB/s", moreIsBetter: true}
 	megabytesPerCPUSecond = unit{name: "MB/CPU-s", moreIsBetter: true}

@@ -38,10 +38,6 @@ func throughput(ctx context.Context, t trial) (figures []figure, err error) {
 		peak, err := t.cluster.Node(1).PeakResidentBytes()
 		of, size := fmt.Sprint(", factor ", s.factor()), int64(s.sent)*recordBytes
 		figures = slices.Concat(produce.ofMegabytes("Produce, one producer"+of, size), fetch.ofMegabytes("Fetch"+of, size),
-			[]figure{
-				{"Produce, one producer" + of, cpuSecondsPerGB, produce.cpu.Seconds() / (float64(size) / 1e9)},
-				{"Fetch" + of, cpuSecondsPerGB, fetch.cpu.Seconds() / (float64(size) / 1e9)},
-			},
 			[]figure{{"A broker's peak memory under load" + of, mebibytes, inMebibytes(peak)}})
 		return err
 	})
