@@ -22,8 +22,8 @@ import (
 )
 
 func TestTopicChanges(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
-		ctx, c := t.Context(), r.cluster
+	overBothTransports(t, func(t *testing.T, s *subject) {
+		ctx, c := t.Context(), s.cluster
 		set := func(name, value string) admin.ConfigChange {
 			return admin.ConfigChange{Set: map[string]string{name: value}}
 		}
@@ -42,10 +42,10 @@ func TestTopicChanges(t *testing.T) {
 		must.NoError(t, admin.AddPartitions(ctx, c, "t", admin.PartitionCount{Partitions: 3}))
 		must.NoError(t, admin.ConfigureTopic(ctx, c, "t", set("retention.ms", "5")))
 		time.Sleep(time.Second)
-		if got := r.partitions(); len(got) != 3 || got[2].Offline() || got[2].UnderReplicated() || len(got[2].Replicas) != 3 {
+		if got := s.partitions(); len(got) != 3 || got[2].Offline() || got[2].UnderReplicated() || len(got[2].Replicas) != 3 {
 			t.Errorf("got the partitions %#v, want three, each with three replicas in sync", got)
 		}
-		if got := r.fleet.Metadata().TopicNamed("t").Overrides["retention.ms"]; got != "5" {
+		if got := s.Fleet.Metadata().TopicNamed("t").Overrides["retention.ms"]; got != "5" {
 			t.Errorf("retention.ms is %q, want 5", got)
 		}
 
@@ -58,21 +58,21 @@ func TestTopicChanges(t *testing.T) {
 }
 
 func TestApplyPassesOverHarmlessCodes(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
+	overBothTransports(t, func(t *testing.T, s *subject) {
 		again := admin.TopicSpec{Name: "t", Partitions: 1, ReplicationFactor: 1}
-		err := admin.Apply(t.Context(), r.cluster, ids.NoNode, admin.CreateTopicsRequest(again))
+		err := admin.Apply(t.Context(), s.cluster, ids.NoNode, admin.CreateTopicsRequest(again))
 		if refusal, _ := errors.AsType[admin.Refusal](err); !errors.Is(err, kerr.TopicAlreadyExists) || refusal.Message == "" {
 			t.Errorf("got %v, want TOPIC_ALREADY_EXISTS with the broker's words", err)
 		}
-		must.NoError(t, admin.Apply(t.Context(), r.cluster, ids.NoNode, admin.CreateTopicsRequest(again), kerr.TopicAlreadyExists))
+		must.NoError(t, admin.Apply(t.Context(), s.cluster, ids.NoNode, admin.CreateTopicsRequest(again), kerr.TopicAlreadyExists))
 	})
 }
 
 func TestEachViewSeesItsPartOfALog(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
-		r.write(3)
-		r.beginTransaction()
-		p := r.partitions()[0]
+	overBothTransports(t, func(t *testing.T, s *subject) {
+		s.write(3)
+		s.beginTransaction()
+		p := s.partitions()[0]
 		leader, follower := ids.Node(p.Leader), ids.Node(p.Replicas[1])
 		for what, tc := range map[string]struct {
 			broker ids.Node
@@ -89,7 +89,7 @@ func TestEachViewSeesItsPartOfALog(t *testing.T) {
 			"a follower taken to lead":   {follower, admin.OffsetQuery{Timestamp: admin.Latest, View: admin.LeaderLog}, -1, kerr.NotLeaderForPartition},
 			"a consumer asks a follower": {follower, admin.OffsetQuery{Timestamp: admin.Latest}, -1, kerr.NotLeaderForPartition},
 		} {
-			listed, err := admin.ListOffsets(t.Context(), r.cluster, tc.broker, []admin.Partition{p}, tc.query)
+			listed, err := admin.ListOffsets(t.Context(), s.cluster, tc.broker, []admin.Partition{p}, tc.query)
 			must.NoError(t, err)
 			if got := listed[p.TopicPartition]; got.Offset != tc.want || !errors.Is(got.Err, tc.err) {
 				t.Errorf("%s: got %d and %v, want %d and %v", what, got.Offset, got.Err, tc.want, tc.err)
@@ -99,13 +99,13 @@ func TestEachViewSeesItsPartOfALog(t *testing.T) {
 }
 
 func TestKnownOffsetsLeavesOutWhatNoLeaderTells(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
-		r.write(3)
-		partitions := r.partitions()
+	overBothTransports(t, func(t *testing.T, s *subject) {
+		s.write(3)
+		partitions := s.partitions()
 		for what, leader := range map[string]int32{"no leader": -1, "a broker that does not lead": partitions[1].Replicas[1]} {
 			partitions[1].Leader = leader
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			got := admin.KnownOffsets(ctx, r.cluster, partitions, admin.OffsetQuery{Timestamp: admin.Latest})
+			got := admin.KnownOffsets(ctx, s.cluster, partitions, admin.OffsetQuery{Timestamp: admin.Latest})
 			cancel()
 			if want := (admin.Offsets{partitions[0].TopicPartition: 3}); !maps.Equal(got, want) {
 				t.Errorf("%s: got %v, want %v", what, got, want)
@@ -115,17 +115,17 @@ func TestKnownOffsetsLeavesOutWhatNoLeaderTells(t *testing.T) {
 }
 
 func TestACursorReadsBatchByBatch(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
-		r.write(2)
-		if got := r.write(3); got != (admin.Produced{Partition: 0, Offset: 2}) {
+	overBothTransports(t, func(t *testing.T, s *subject) {
+		s.write(2)
+		if got := s.write(3); got != (admin.Produced{Partition: 0, Offset: 2}) {
 			t.Errorf("the second batch went to %+v, want offset 2 of partition 0", got)
 		}
-		r.beginTransaction()
-		p := r.partitions()[0]
+		s.beginTransaction()
+		p := s.partitions()[0]
 		cursor := admin.CursorAt(p, 0)
 		// The third fetch stops before the open transaction, and the fourth reads it.
 		for i, want := range []record.Offset{2, 5, 5, 6} {
-			answer, err := cursor.Fetch(t.Context(), r.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1, ReadCommitted: i < 3})
+			answer, err := cursor.Fetch(t.Context(), s.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1, ReadCommitted: i < 3})
 			must.NoError(t, err)
 			if batch, _, err := record.Split(answer.RecordBatches); err == nil {
 				cursor.Pass(batch)
@@ -136,7 +136,7 @@ func TestACursorReadsBatchByBatch(t *testing.T) {
 		}
 
 		cursor.Next++ // as if the reader had seen a record that the leader has lost
-		answer, err := cursor.Fetch(t.Context(), r.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1})
+		answer, err := cursor.Fetch(t.Context(), s.cluster, ids.Node(p.Leader), admin.FetchOptions{MaxBytes: 1})
 		must.NoError(t, err)
 		if answer.DivergingEpoch.EndOffset != 6 {
 			t.Errorf("got %+v, want the logs to diverge at offset 6", answer)
@@ -145,15 +145,15 @@ func TestACursorReadsBatchByBatch(t *testing.T) {
 }
 
 func TestResettingAGroup(t *testing.T) {
-	overBothTransports(t, func(t *testing.T, r *rig) {
-		r.write(5)
-		groups := kadm.NewClient(r.client)
+	overBothTransports(t, func(t *testing.T, s *subject) {
+		s.write(5)
+		groups := s.Admin
 		var first kadm.Offsets
 		first.AddOffset("t", 0, 1, -1)
 		must.NoError(t, groups.CommitAllOffsets(t.Context(), "g", first))
 
 		reset := admin.OffsetReset{Name: "g", To: "offset", Offset: new(int64(2))}
-		outcome, err := admin.ResetGroup(t.Context(), r.cluster, r.fleet.Inspect().FindGroup, reset)
+		outcome, err := admin.ResetGroup(t.Context(), s.cluster, s.Fleet.Inspect().FindGroup, reset)
 		must.NoError(t, err)
 		committed, err := groups.FetchOffsets(t.Context(), "g")
 		must.NoError(t, err)

@@ -19,10 +19,10 @@ type API struct {
 	addr string
 }
 
-// NewAPI returns a client of the API at addr, which it reaches as it would the brokers.
-func NewAPI(t *testing.T, to Brokers, addr string) *API {
-	transport := &http.Transport{DialContext: to.Dial, DisableKeepAlives: true, DisableCompression: true}
-	return &API{HTTP: &http.Client{Transport: transport}, t: t, addr: addr}
+// newAPI returns a client of a running process's API.
+func newAPI(p *Process) *API {
+	transport := &http.Transport{DialContext: p.Dial, DisableKeepAlives: true, DisableCompression: true}
+	return &API{HTTP: &http.Client{Transport: transport}, t: p.T, addr: p.Fleet.HTTPAddr()}
 }
 
 // Send makes a request, and returns the whole answer.

@@ -1,8 +1,9 @@
 // Package sim runs whole clusters inside testing/synctest: the real nodes and real franz-go
 // clients, on a network and disks in memory, where a timeout costs nothing and anything can fail.
 //
-// [Run] gives a test a [Cluster], in which each node is a process on a host of its own. [NewProcess] gives it
-// one process, which may run several nodes as --brokers does.
+// [Run] gives a test a [Cluster], in which each node is a process on a host of its own. [RunServer] gives it
+// a [Server]: one process that runs several nodes as --brokers does, and serves the HTTP API. Both are built on
+// [Process], which a test uses directly when its subject is how a process starts and stops.
 //
 // Only tests import this package. Its own tests are the randomized simulator, in simulator*_test.go, and
 // scripted tests of replication, compaction, the tier and failing disks.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve"
 	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/observe/browse"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -37,27 +35,27 @@ func places(records []browse.Record) (all []string) {
 }
 
 // awaitProducerID keeps a client that writes to several brokers from waiting on a mutex, which would stop simulated time.
-func awaitProducerID(r *rig, client *kgo.Client) {
-	_, _, err := client.ProducerID(r.t.Context())
-	must.NoError(r.t, err)
+func awaitProducerID(s *sim.Server, client *kgo.Client) {
+	_, _, err := client.ProducerID(s.T.Context())
+	must.NoError(s.T, err)
 }
 
 // writeAtRandom writes batches of all sizes to three partitions, plainly and in two producers' transactions.
 // It returns the records in the order of their times, of which many are equal.
-func writeAtRandom(r *rig, random *rand.Rand) []written {
+func writeAtRandom(s *sim.Server, random *rand.Rand) []written {
 	var (
 		all     []written
-		clients = []*kgo.Client{r.client(), r.client(kgo.TransactionalID("x")), r.client(kgo.TransactionalID("y"))}
+		clients = []*kgo.Client{s.Client(), s.Client(kgo.TransactionalID("x")), s.Client(kgo.TransactionalID("y"))}
 		states  = []*string{new(""), nil, nil}
 		clock   = time.Now()
 	)
 	for _, client := range clients {
-		awaitProducerID(r, client)
+		awaitProducerID(s, client)
 	}
 	end := func(who int) {
 		if who > 0 && states[who] != nil {
 			*states[who] = []string{"committed", "aborted"}[random.IntN(2)]
-			must.NoError(r.t, clients[who].EndTransaction(r.t.Context(), *states[who] == "committed"))
+			must.NoError(s.T, clients[who].EndTransaction(s.T.Context(), *states[who] == "committed"))
 			states[who] = nil
 		}
 	}
@@ -69,7 +67,7 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 		}
 		who := random.IntN(len(clients))
 		if states[who] == nil {
-			must.NoError(r.t, clients[who].BeginTransaction())
+			must.NoError(s.T, clients[who].BeginTransaction())
 			states[who] = new("open")
 		}
 		var batch []*kgo.Record
@@ -82,7 +80,7 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 			batch = append(batch, rec)
 			all = append(all, written{rec, states[who]})
 		}
-		must.NoError(r.t, clients[who].ProduceSync(r.t.Context(), batch...).FirstErr())
+		must.NoError(s.T, clients[who].ProduceSync(s.T.Context(), batch...).FirstErr())
 		if random.IntN(2) == 0 {
 			end(who)
 		}
@@ -94,10 +92,10 @@ func writeAtRandom(r *rig, random *rand.Rand) []written {
 }
 
 // keepConsumable drops the records that a consumer no longer gets.
-func keepConsumable(r *rig, all []written) []written {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Second)
+func keepConsumable(s *sim.Server, all []written) []written {
+	ctx, cancel := context.WithTimeout(s.T.Context(), 2*time.Second)
 	defer cancel()
-	consumer := r.client(kgo.ConsumeTopics("t"))
+	consumer := s.Client(kgo.ConsumeTopics("t"))
 	got := map[[2]int64]bool{}
 	for ctx.Err() == nil {
 		for _, rec := range consumer.PollFetches(ctx).Records() {
@@ -109,10 +107,10 @@ func keepConsumable(r *rig, all []written) []written {
 
 // pageThrough reads to one end of the topic: with "cursor" to its end, and with "before" to its start.
 // It returns the records, the oldest first, and the sum of those scanned.
-func (r *rig) pageThrough(start, way, filter string, limit func() int) (records []browse.Record, scanned int) {
-	r.t.Helper()
+func pageThrough(s *sim.Server, start, way, filter string, limit func() int) (records []browse.Record, scanned int) {
+	s.T.Helper()
 	for range 1000 {
-		page := r.browse(fmt.Sprintf("%s&%s&limit=%d", start, filter, limit()))
+		page := readPage(s, fmt.Sprintf("%s&%s&limit=%d", start, filter, limit()))
 		scanned += page.Scanned
 		done := page.AtEnd
 		if way == "before" {
@@ -122,18 +120,18 @@ func (r *rig) pageThrough(start, way, filter string, limit func() int) (records 
 			records = append(records, page.Records...)
 		}
 		if len(page.Unavailable) > 0 || page.Skipped > 0 || done != (page.Remaining == 0) {
-			r.t.Fatalf("%s&%s: %+v", start, filter, page)
+			s.T.Fatalf("%s&%s: %+v", start, filter, page)
 		}
 		if done {
 			return records, scanned
 		}
 		start = way + "=" + page.Cursor
 	}
-	r.t.Fatalf("paging with %s and %s does not end", way, filter)
+	s.T.Fatalf("paging with %s and %s does not end", way, filter)
 	return nil, 0
 }
 
-func comparePaging(r *rig, random *rand.Rand, all []written) {
+func comparePaging(s *sim.Server, random *rand.Rand, all []written) {
 	limit := func() int { return 1 + random.IntN(1<<random.IntN(8)) }
 	middle := all[len(all)/2].Timestamp
 	for _, filter := range []struct {
@@ -153,17 +151,17 @@ func comparePaging(r *rig, random *rand.Rand, all []written) {
 		}
 		compare := func(what string, records []browse.Record, scanned int) {
 			if got := places(records); !slices.Equal(got, want) || scanned != len(all) {
-				r.t.Errorf("%s with %q: scanned %d of %d\ngot  %v\nwant %v", what, filter.query, scanned, len(all), got, want)
+				s.T.Errorf("%s with %q: scanned %d of %d\ngot  %v\nwant %v", what, filter.query, scanned, len(all), got, want)
 			}
 		}
-		records, scanned := r.pageThrough("from=earliest", "cursor", filter.query, limit)
+		records, scanned := pageThrough(s, "from=earliest", "cursor", filter.query, limit)
 		compare("forwards", records, scanned)
-		records, scanned = r.pageThrough("from=latest", "before", filter.query, limit)
+		records, scanned = pageThrough(s, "from=latest", "before", filter.query, limit)
 		compare("backwards", records, scanned)
 
-		first := r.browse(fmt.Sprintf("time=%d&limit=3&%s", middle.UnixMilli(), filter.query))
-		older, scannedOlder := r.pageThrough("before="+first.Cursor, "before", filter.query, limit)
-		newer, scannedNewer := r.pageThrough("cursor="+first.Cursor, "cursor", filter.query, limit)
+		first := readPage(s, fmt.Sprintf("time=%d&limit=3&%s", middle.UnixMilli(), filter.query))
+		older, scannedOlder := pageThrough(s, "before="+first.Cursor, "before", filter.query, limit)
+		newer, scannedNewer := pageThrough(s, "cursor="+first.Cursor, "cursor", filter.query, limit)
 		// A marker has the broker's time, and so may place the start before records that are earlier. Only the order can differ.
 		records = slices.Concat(older, first.Records, newer)
 		slices.SortFunc(records, func(a, b browse.Record) int {
@@ -174,39 +172,40 @@ func comparePaging(r *rig, random *rand.Rand, all []written) {
 }
 
 func TestPagingEitherWayMeetsEachRecordOnce(t *testing.T) {
-	for kind, settings := range map[string][]string{
-		"plain":     nil,
-		"compacted": {"internal.segment.bytes=700", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01"},
-		"tiered":    {"internal.segment.bytes=700", "remote.storage.enable=true", "local.retention.bytes=1"},
+	for kind, settings := range map[string]string{
+		"plain":     "",
+		"compacted": "internal.segment.bytes: 700, cleanup.policy: compact, min.cleanable.dirty.ratio: 0.01",
+		"tiered":    "internal.segment.bytes: 700, remote.storage.enable: true, local.retention.bytes: 1",
 	} {
 		t.Run(kind, func(t *testing.T) {
 			seed := rand.Uint64()
 			t.Log("seed", seed)
 			random := rand.New(rand.NewPCG(seed, 0))
-			options := []kserve.Option{
-				kserve.Topic("t", 3, 2, settings...),
-				kserve.Set("remote.log.storage.url", "file:///"+filepath.ToSlash(t.TempDir())),
-				kserve.Set("remote.log.manager.task.interval.ms", "500"),
-				kserve.Set("log.retention.check.interval.ms", "500"),
-				kserve.Set("log.cleaner.backoff.ms", "500"),
+			layout := sim.ServerLayout{
+				Brokers: 3,
+				Seed:    "topics: [{name: t, partitions: 3, replicas: 2, configs: {" + settings + "}}]",
+				Settings: []string{
+					"remote.log.storage.url=file:///tier", "remote.log.manager.task.interval.ms=500",
+					"log.retention.check.interval.ms=500", "log.cleaner.backoff.ms=500",
+				},
 			}
-			run(t, func(r *rig) {
-				all := writeAtRandom(r, random)
+			sim.RunServer(t, layout, func(t *testing.T, s *sim.Server) {
+				all := writeAtRandom(s, random)
 				count := len(all)
 				time.Sleep(10 * time.Second)
-				all = keepConsumable(r, all)
+				all = keepConsumable(s, all)
 				if compacted := len(all) < count; compacted != (kind == "compacted") {
-					r.t.Fatalf("%d records of %d are left", len(all), count)
+					t.Fatalf("%d records of %d are left", len(all), count)
 				}
 				sizes := sim.Get[struct {
 					Local int `json:"size_bytes"`
 					Tier  int `json:"tier_size_bytes"`
-				}](r.API, "topics/t")
+				}](s.API, "topics/t")
 				if kind == "tiered" && sizes.Local >= sizes.Tier {
-					r.t.Fatalf("most records must be in the tier alone, but the sizes are %+v", sizes)
+					t.Fatalf("most records must be in the tier alone, but the sizes are %+v", sizes)
 				}
-				comparePaging(r, random, all)
-			}, options...)
+				comparePaging(s, random, all)
+			})
 		})
 	}
 }
@@ -214,9 +213,9 @@ func TestPagingEitherWayMeetsEachRecordOnce(t *testing.T) {
 // The records are many and large enough that calls run out of their budget, and stretches must shrink.
 func TestALongSearchCountsEachRecordOnceAndKeepsTheOrder(t *testing.T) {
 	const total = 100_000
-	run(t, func(r *rig) {
-		client := r.client(kgo.ProducerBatchCompression(kgo.NoCompression()))
-		awaitProducerID(r, client)
+	sim.RunServer(t, sim.ServerLayout{Brokers: 3, Topics: []string{"t:3:1"}}, func(t *testing.T, s *sim.Server) {
+		client := s.Client(kgo.ProducerBatchCompression(kgo.NoCompression()))
+		awaitProducerID(s, client)
 		began := time.Now()
 		var want []string
 		for i := range total {
@@ -229,16 +228,16 @@ func TestALongSearchCountsEachRecordOnceAndKeepsTheOrder(t *testing.T) {
 				rec.Key = []byte("wanted")
 				want = append(want, fmt.Sprintf("%d/%d:", i%3, i/3))
 			}
-			client.Produce(r.t.Context(), rec, nil)
+			client.Produce(t.Context(), rec, nil)
 		}
-		must.NoError(r.t, client.Flush(r.t.Context()))
+		must.NoError(t, client.Flush(t.Context()))
 		for start, way := range map[string]string{"from=earliest": "cursor", "from=latest": "before"} {
-			if page := r.browse(start + "&key=absent"); page.Remaining == 0 {
-				r.t.Errorf("%s: one call has searched all %d records", start, page.Scanned)
+			if page := readPage(s, start+"&key=absent"); page.Remaining == 0 {
+				t.Errorf("%s: one call has searched all %d records", start, page.Scanned)
 			}
-			records, scanned := r.pageThrough(start, way, "key=wanted", func() int { return 500 })
-			equal(r, start, places(records), fmt.Sprint(want))
-			equal(r, start+", records scanned", scanned, fmt.Sprint(total))
+			records, scanned := pageThrough(s, start, way, "key=wanted", func() int { return 500 })
+			sim.Equal(t, start, places(records), fmt.Sprint(want))
+			sim.Equal(t, start+", records scanned", scanned, fmt.Sprint(total))
 		}
-	}, kserve.Topic("t", 3, 1))
+	})
 }

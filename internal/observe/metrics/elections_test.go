@@ -3,27 +3,29 @@ package metrics_test
 import (
 	"testing"
 
-	"github.com/kserve-broker/kserve"
-
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
 	for _, minimum := range []string{"1", "2"} {
-		run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 12, 3), kserve.Set("min.insync.replicas", minimum)}, func(r *rig) {
-			r.produce("t", 3)
-			r.commit("billing", 1, "t")
-			for _, b := range r.Brokers() {
-				must.NoError(r.t, b.Kill())
+		layout := sim.ServerLayout{Brokers: 3, Topics: []string{"t:12:3"}, Settings: []string{"min.insync.replicas=" + minimum}}
+		sim.RunServer(t, layout, func(t *testing.T, s *sim.Server) {
+			produce(s, "t", 3)
+			commit(s, "billing", 1, "t")
+			for _, b := range []ids.Node{1, 2, 3} {
+				s.InjectInto(b, fault.Kill)
 			}
-			r.await("all are killed", sums{"cluster_offline_partitions": 13, "unclean_leader_elections_total": absent})
-			must.NoError(r.t, r.HealAll())
-			p := r.await("all are back", sums{
+			await(s, "all are killed", sums{"cluster_offline_partitions": 13, "unclean_leader_elections_total": absent})
+			must.NoError(t, s.Fleet.HealAll(t.Context()))
+			p := await(s, "all are back", sums{
 				"cluster_offline_partitions": 0, "cluster_under_replicated_partitions": 0, "unclean_leader_elections_total": 0,
 				`partition_high_watermark_offset topic="t"`: 3,
 			})
 			if elections := p.sum("leader_elections_total"); elections < 13 {
-				r.t.Errorf("%v elections are counted", elections)
+				t.Errorf("%v elections are counted", elections)
 			}
 		})
 	}
@@ -31,25 +33,25 @@ func TestKillingAllBrokersBringsNoUncleanElection(t *testing.T) {
 
 func TestAResetBringsNoUncleanElection(t *testing.T) {
 	for _, killed := range []int{0, 1, 3} {
-		run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 3, 3), kserve.Topic("lone", 3, 1)}, func(r *rig) {
-			r.produce("t", 3)
-			r.produce("lone", 3)
-			for _, b := range r.Brokers()[:killed] {
-				must.NoError(r.t, b.Kill())
+		sim.RunServer(t, sim.ServerLayout{Brokers: 3, Topics: []string{"t:3:3", "lone:3:1"}}, func(t *testing.T, s *sim.Server) {
+			produce(s, "t", 3)
+			produce(s, "lone", 3)
+			for _, b := range []ids.Node{1, 2, 3}[:killed] {
+				s.InjectInto(b, fault.Kill)
 			}
-			must.NoError(r.t, r.Reset())
-			r.await("the cluster is reset", sums{"cluster_offline_partitions": 0, "unclean_leader_elections_total": 0})
+			must.NoError(t, s.Fleet.Reset(t.Context()))
+			await(s, "the cluster is reset", sums{"cluster_offline_partitions": 0, "unclean_leader_elections_total": 0})
 		})
 	}
 }
 
 func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
-	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3), kserve.Set("auto.leader.rebalance.enable", "false")}, func(r *rig) {
-		replicas := r.replicas("t")
-		deposed := replicas[0]
-		r.produce("t", 2)
-		r.await("all are in sync", sums{"partition_high_watermark_offset": 2})
-		must.NoError(r.t, deposed.CutFrom(append(r.Controllers(), replicas[1:]...)...))
+	layout := sim.ServerLayout{Brokers: 3, Topics: []string{"t:1:3"}, Settings: []string{"auto.leader.rebalance.enable=false"}}
+	sim.RunServer(t, layout, func(_ *testing.T, s *sim.Server) {
+		deposed := s.Partition("t", 0).Replicas[0]
+		produce(s, "t", 2)
+		await(s, "all are in sync", sums{"partition_high_watermark_offset": 2})
+		cut := s.InjectInto(deposed, fault.Cut)
 		want := sums{
 			"partition_in_sync_replicas": 2, "broker_leaders": 1, of("broker_replicas", "broker", deposed): 1,
 			of("node_up", "node", deposed): 1, of("quorum_has_leader", "node", deposed): 0,
@@ -64,32 +66,32 @@ func TestBrokerThatIsCutOffReportsNothingThatMayBeStale(t *testing.T) {
 		} {
 			want[of(name, "broker", deposed)] = absent
 		}
-		r.await("it is cut off", want)
+		await(s, "it is cut off", want)
 
-		must.NoError(r.t, deposed.Heal())
-		r.await("it is back", sums{"partition_in_sync_replicas": 3, of("broker_leaders", "broker", deposed): 0, "quorum_has_leader": 4})
+		heal(s, cut)
+		await(s, "it is back", sums{"partition_in_sync_replicas": 3, of("broker_leaders", "broker", deposed): 0, "quorum_has_leader": 4})
 	})
 }
 
 func TestBrokerThatHasNotRegisteredReportsNoZeros(t *testing.T) {
-	run(t, []kserve.Option{kserve.Brokers(2), kserve.Topic("t", 1, 2)}, func(r *rig) {
-		b := r.Brokers()[0]
-		must.NoError(r.t, b.Kill())
-		must.NoError(r.t, r.Controllers()[0].Kill())
-		must.NoError(r.t, b.Heal())
+	sim.RunServer(t, sim.ServerLayout{Brokers: 2, Topics: []string{"t:1:2"}}, func(t *testing.T, s *sim.Server) {
+		const b = 1
+		killed := s.InjectInto(b, fault.Kill)
+		s.InjectInto(s.Fleet.Voters()[0], fault.Kill)
+		heal(s, killed)
 		want := sums{of("node_up", "node", b): 1, of("unclean_leader_elections_total", "broker", b): 0}
 		for _, name := range []string{
 			"broker_replicas", "broker_failed_replicas", "broker_size_bytes", "broker_leaders", "tier_failing_replicas",
 		} {
 			want[of(name, "broker", b)] = absent
 		}
-		r.await("it waits for the controller", want)
+		await(s, "it waits for the controller", want)
 
-		for _, b := range r.Brokers() {
-			must.NoError(r.t, b.Kill())
+		for _, b := range []ids.Node{1, 2} {
+			s.InjectInto(b, fault.Kill)
 		}
-		if families := r.scrape().families(); len(families) != 1 || families["kserve_node_up"] == "" {
-			r.t.Errorf("with every node down, there are %v", families)
+		if families := scrape(s).families(); len(families) != 1 || families["kserve_node_up"] == "" {
+			t.Errorf("with every node down, there are %v", families)
 		}
 	})
 }

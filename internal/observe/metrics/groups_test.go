@@ -1,73 +1,69 @@
 package metrics_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve"
-
 	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
-	run(t, []kserve.Option{kserve.Topic("t", 1, 1)}, func(r *rig) {
+	sim.RunServer(t, sim.ServerLayout{Topics: []string{"t:1:1"}}, func(t *testing.T, s *sim.Server) {
 		const (
 			lag         = `group_lag_records group="billing" topic="t"`
 			uncommitted = `group_uncommitted_partitions group="billing" topic="t"`
 			outOfRange  = `group_out_of_range_partitions group="billing" topic="t"`
 		)
-		r.produce("t", 10)
-		member := r.client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())
-		first := member.PollRecords(r.t.Context(), 1).Records()
-		r.await("the group has not committed", sums{lag: 10, uncommitted: 1, outOfRange: 0})
-		must.NoError(r.t, member.CommitRecords(r.t.Context(), first...))
+		produce(s, "t", 10)
+		member := s.Client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())
+		first := member.PollRecords(t.Context(), 1).Records()
+		await(s, "the group has not committed", sums{lag: 10, uncommitted: 1, outOfRange: 0})
+		must.NoError(t, member.CommitRecords(t.Context(), first...))
 		member.Close()
-		r.await("it commits and stops", sums{lag: 9, uncommitted: 0, outOfRange: 0})
+		await(s, "it commits and stops", sums{lag: 9, uncommitted: 0, outOfRange: 0})
 
 		var start kadm.Offsets
 		start.AddOffset("t", 0, 7, -1)
-		_, err := r.admin.DeleteRecords(r.t.Context(), start)
-		must.NoError(r.t, err)
-		r.await("the log's start passes its offset", sums{lag: 3, uncommitted: 0, outOfRange: 1})
+		_, err := s.Admin.DeleteRecords(t.Context(), start)
+		must.NoError(t, err)
+		await(s, "the log's start passes its offset", sums{lag: 3, uncommitted: 0, outOfRange: 1})
 	})
 }
 
 func TestACoordinatorWithoutAControllerReportsNoLag(t *testing.T) {
-	run(t, []kserve.Option{kserve.Controllers(1), kserve.Topic("t", 1, 1)}, func(r *rig) {
+	sim.RunServer(t, sim.ServerLayout{Controllers: 1, Topics: []string{"t:1:1"}}, func(t *testing.T, s *sim.Server) {
 		const lag = `group_lag_records group="billing" topic="t"`
-		r.produce("t", 5)
-		r.commit("billing", 2, "t")
-		r.await("the group commits", sums{lag: 3})
+		produce(s, "t", 5)
+		commit(s, "billing", 2, "t")
+		await(s, "the group commits", sums{lag: 3})
 		// The broker cannot tell whether others have taken over the group and the partition.
-		must.NoError(r.t, r.Broker(1).CutFrom(r.Controllers()...))
+		s.InjectInto(1, fault.Cut)
 		time.Sleep(time.Minute)
-		if got := r.scrape().sum(lag); got != absent {
-			r.t.Errorf("the lag is still reported as %v", got)
+		if got := scrape(s).sum(lag); got != absent {
+			t.Errorf("the lag is still reported as %v", got)
 		}
 	})
 }
 
 func TestACoordinatorThatIsCutOffReportsNoOldLag(t *testing.T) {
-	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3)}, func(r *rig) {
+	sim.RunServer(t, sim.ServerLayout{Brokers: 3, Topics: []string{"t:1:3"}}, func(t *testing.T, s *sim.Server) {
 		const lag = `group_lag_records group="billing" topic="t"`
-		r.produce("t", 5)
-		r.commit("billing", 2, "t")
-		r.await("the group commits", sums{lag: 3})
-		deposed, err := r.Leader("__consumer_offsets", 0)
-		must.NoError(r.t, err)
-		nodes := slices.Concat(r.Brokers(), r.Controllers())
-		others := slices.DeleteFunc(nodes, func(b *kserve.Broker) bool { return b.ID() == deposed.ID() })
-		must.NoError(r.t, deposed.CutFrom(others...))
-		must.NoError(r.t, deposed.CutFromClients())
+		produce(s, "t", 5)
+		commit(s, "billing", 2, "t")
+		await(s, "the group commits", sums{lag: 3})
+		deposed := s.Partition("__consumer_offsets", 0).Leader
+		s.InjectInto(deposed, fault.Cut)
+		s.InjectInto(deposed, fault.CutClients)
 		time.Sleep(time.Minute)
-		r.commit("billing", 5, "t")
+		commit(s, "billing", 5, "t")
 		for range 20 {
-			if got := r.scrape().sum(lag); got != 0 {
-				r.t.Fatalf("the group has caught up, and its lag is %v", got)
+			if got := scrape(s).sum(lag); got != 0 {
+				t.Fatalf("the group has caught up, and its lag is %v", got)
 			}
 		}
 	})

@@ -7,72 +7,72 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kserve-broker/kserve"
-
 	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 // addTopics makes 300 topics of two partitions, on each of which four groups have committed.
-func (r *rig) addTopics(prefix string) {
+func addTopics(s *sim.Server, prefix string) {
 	topics := make([]string, 300)
 	for i := range topics {
 		topics[i] = fmt.Sprint(prefix, i)
 	}
-	created, err := r.admin.CreateTopics(r.t.Context(), 2, 1, nil, topics...)
-	must.NoError(r.t, err)
-	must.NoError(r.t, created.Error())
+	created, err := s.Admin.CreateTopics(s.T.Context(), 2, 1, nil, topics...)
+	must.NoError(s.T, err)
+	must.NoError(s.T, created.Error())
 	for i := range 4 {
-		r.commit(fmt.Sprint(prefix, i), 0, topics...)
+		commit(s, fmt.Sprint(prefix, i), 0, topics...)
 	}
 }
 
 func TestSeriesAreBounded(t *testing.T) {
-	run(t, []kserve.Option{kserve.Brokers(2), kserve.Topic("z", 1, 2)}, func(r *rig) {
+	sim.RunServer(t, sim.ServerLayout{Brokers: 2, Topics: []string{"z:1:2"}}, func(t *testing.T, s *sim.Server) {
 		// Those of requests grow with the APIs and errors that are used, and not with the cluster.
 		series := func(p page) int {
 			return strings.Count(string(p), "\nkserve_") - strings.Count(string(p), "\nkserve_request")
 		}
 		const others = 2 // z and the offsets topic
-		r.addTopics("a")
-		before := r.await("past every limit", sums{
+		addTopics(s, "a")
+		before := await(s, "past every limit", sums{
 			`metrics_omitted kind="partition"`: 600 + others - 500, `metrics_omitted kind="topic"`: 300 + others - 250, `metrics_omitted kind="group"`: 1200 - 1000,
 			`partition_replicas topic="z"`: 2,
 		})
-		r.addTopics("b")
-		after := r.await("twice as large", sums{
+		addTopics(s, "b")
+		after := await(s, "twice as large", sums{
 			`metrics_omitted kind="partition"`: 1200 + others - 500, `metrics_omitted kind="topic"`: 600 + others - 250, `metrics_omitted kind="group"`: 2400 - 1000,
 			"cluster_partitions": 1200 + others, "broker_leaders": 1200 + others, `partition_replicas topic="z"`: absent,
 		})
 		if series(after) > series(before) {
-			r.t.Errorf("%d series have become %d", series(before), series(after))
+			t.Errorf("%d series have become %d", series(before), series(after))
 		}
 
 		// The last by name gets its series back once it is busy, lagged on and in trouble.
-		r.commit("z", 0, "z")
-		r.await("z is quiet", sums{`topic_size_bytes topic="z"`: absent, `group_lag_records topic="z"`: absent})
-		r.produce("z", 1)
-		r.await("z has a record", sums{`topic_produced_records_total topic="z"`: 1, `group_lag_records topic="z"`: 1})
-		must.NoError(r.t, r.replicas("z")[1].HoldBack())
-		r.produce("z", 1)
-		r.await("z has lost a follower", sums{`partition_in_sync_replicas topic="z"`: 1})
+		commit(s, "z", 0, "z")
+		await(s, "z is quiet", sums{`topic_size_bytes topic="z"`: absent, `group_lag_records topic="z"`: absent})
+		produce(s, "z", 1)
+		await(s, "z has a record", sums{`topic_produced_records_total topic="z"`: 1, `group_lag_records topic="z"`: 1})
+		s.InjectInto(s.Partition("z", 0).Replicas[1], fault.Hold)
+		produce(s, "z", 1)
+		await(s, "z has lost a follower", sums{`partition_in_sync_replicas topic="z"`: 1})
 	})
 }
 
 func TestAFifthScrapeAtOnceIsRefused(t *testing.T) {
-	run(t, nil, func(r *rig) {
-		r.addTopics("a" + strings.Repeat("-", 200)) // so that no buffer holds a scrape
+	sim.RunServer(t, sim.ServerLayout{}, func(t *testing.T, s *sim.Server) {
+		addTopics(s, "a"+strings.Repeat("-", 200)) // so that no buffer holds a scrape
 		var unread []*http.Response
 		for _, want := range []int{200, 200, 200, 200, 503} {
-			resp := r.get() //nolint:bodyclose // closed below
+			resp := requestMetrics(s) //nolint:bodyclose // closed below
 			unread = append(unread, resp)
 			if resp.StatusCode != want {
-				r.t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
+				t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
 			}
 		}
 		for _, resp := range unread {
 			resp.Body.Close()
 		}
 		time.Sleep(time.Second)
-		r.await("they have hung up", sums{"node_up": 1})
+		await(s, "they have hung up", sums{"node_up": 1})
 	})
 }

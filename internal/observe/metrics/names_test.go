@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kserve-broker/kserve"
-
 	"github.com/kserve-broker/kserve/base/must"
+	"github.com/kserve-broker/kserve/internal/fault"
+	"github.com/kserve-broker/kserve/internal/sim"
 )
 
 const (
@@ -27,14 +27,14 @@ func read(t *testing.T, path string) string {
 
 // fullPage scrapes a cluster in which every metric has a series.
 func fullPage(t *testing.T) (p page) {
-	run(t, []kserve.Option{kserve.Brokers(3), kserve.Topic("t", 1, 3), kserve.Topic("lone", 1, 1)}, func(r *rig) {
-		r.produce("t", 1)
-		r.commit("billing", 0, "t")
-		must.NoError(r.t, r.replicas("lone")[0].Stop())
-		if _, err := r.admin.CreateTopic(r.t.Context(), 1, 1, nil, "t"); err == nil {
-			r.t.Fatal("a topic was made twice")
+	sim.RunServer(t, sim.ServerLayout{Brokers: 3, Topics: []string{"t:1:3", "lone:1:1"}}, func(t *testing.T, s *sim.Server) {
+		produce(s, "t", 1)
+		commit(s, "billing", 0, "t")
+		s.InjectInto(s.Partition("lone", 0).Replicas[0], fault.Stop)
+		if _, err := s.Admin.CreateTopic(t.Context(), 1, 1, nil, "t"); err == nil {
+			t.Fatal("a topic was made twice")
 		}
-		p = r.await("a broker is stopped", sums{"partition_offline": 1, "group_lag_records": 1})
+		p = await(s, "a broker is stopped", sums{"partition_offline": 1, "group_lag_records": 1})
 	})
 	return p
 }

@@ -11,59 +11,23 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kserve-broker/kserve/base/ids"
-	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/internal/fault"
-	"github.com/kserve-broker/kserve/internal/fault/rules"
 	"github.com/kserve-broker/kserve/internal/observe/trace"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
-// bench is a cluster behind fault rules and a tracer. Broker 1 leads the topics a and b, which all brokers hold.
-type bench struct {
-	*sim.Cluster
-	*rules.Set
-	tracer *trace.Tracer
-	leader *sim.Machine
-	lastID int
-}
-
-func run(t *testing.T, brokers int, test func(t *testing.T, b *bench)) {
+// onLeader runs a test on broker 1, which leads the topics a and b. All brokers hold both.
+func onLeader(t *testing.T, brokers int, test func(t *testing.T, leader *sim.Machine)) {
 	t.Helper()
-	set, tracer := rules.NewSet(protocol.APIs()), trace.NewTracer(protocol.APIs())
-	wrap := func(mux *protocol.Mux, id ids.Node, image func() *metadata.Image) {
-		set.Wrap(mux, id, image)
-		tracer.Wrap(mux, id, image)
-	}
-	sim.Run(t, sim.Layout{Brokers: brokers, Intercept: wrap}, func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, sim.Layout{Brokers: brokers}, func(t *testing.T, c *sim.Cluster) {
 		replicas := []int32{1, 2, 3}[:brokers]
 		for _, topic := range []string{"a", "b"} {
 			c.CreateTopic(topic, replicas)
 			c.Node(1).AwaitState(topic, 1, replicas...)
 		}
-		test(t, &bench{Cluster: c, Set: set, tracer: tracer, leader: c.Node(1)})
+		test(t, c.Node(1))
 	})
-}
-
-func (b *bench) add(f fault.Fault) int {
-	b.T.Helper()
-	b.lastID++
-	f.ID = b.lastID
-	if _, err := b.Add(f); err != nil {
-		b.T.Fatal(err)
-	}
-	return f.ID
-}
-
-func (b *bench) trace(f trace.Filter) *trace.Trace {
-	b.T.Helper()
-	traced, err := b.tracer.Start(f)
-	if err != nil {
-		b.T.Fatal(err)
-	}
-	return traced
 }
 
 // drain closes a trace, and returns what it holds.

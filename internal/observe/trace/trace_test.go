@@ -17,6 +17,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/memnet"
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/apierr"
 	"github.com/kserve-broker/kserve/internal/fault"
@@ -28,20 +29,21 @@ import (
 )
 
 func TestATraceTellsWhatHappened(t *testing.T) {
-	run(t, 3, func(t *testing.T, b *bench) {
+	onLeader(t, 3, func(t *testing.T, leader *sim.Machine) {
 		traces := map[trace.Filter]*trace.Trace{}
 		wanted := map[trace.Filter]int{{}: 3, {Topic: "a"}: 2, {API: "fetch"}: 1, {ClientID: "sim"}: 3, {ClientID: "other"}: 0}
 		for f := range wanted {
-			traces[f] = b.trace(f)
+			traces[f] = must.Value(leader.Fleet.Trace(f))
 		}
-		own, internal := b.trace(trace.Filter{}), b.trace(trace.Filter{Internal: true})
-		id := b.add(fault.Fault{Kind: fault.Delay, Delay: fault.Duration(time.Second), After: true, Times: 1})
+		own := must.Value(leader.Fleet.Trace(trace.Filter{}))
+		internal := must.Value(leader.Fleet.Trace(trace.Filter{Internal: true}))
+		id := must.Value(leader.Fleet.Inject(t.Context(), fault.Fault{Kind: fault.Delay, Delay: fault.Duration(time.Second), After: true, Times: 1})).ID
 		req := sim.ProduceRequest("", -1, time.Minute, record.Plain(record.None), "x", "y")
-		topic := b.Metadata().TopicNamed("a").ID
+		topic := leader.Fleet.Metadata().TopicNamed("a").ID
 		req.Version, req.Topics[0].TopicID = 13, topic
-		sim.Ask[kmsg.Response](b.leader, req)
-		b.leader.Produce("b", 1, "z")
-		sim.Ask[kmsg.Response](b.leader, sim.FetchRequest("a", 0, 0))
+		sim.Ask[kmsg.Response](leader, req)
+		leader.Produce("b", 1, "z")
+		sim.Ask[kmsg.Response](leader, sim.FetchRequest("a", 0, 0))
 
 		for f, want := range wanted {
 			if got := len(drain(traces[f])); got != want {
@@ -66,7 +68,7 @@ func TestATraceTellsWhatHappened(t *testing.T) {
 }
 
 func TestATraceShowsNoCredentials(t *testing.T) {
-	run(t, 1, func(t *testing.T, b *bench) {
+	onLeader(t, 1, func(t *testing.T, leader *sim.Machine) {
 		requests := requestsWithSecrets()
 		for _, name := range []string{"ssl.key.password", "listener.name.x.ssl.keystore.key", "sasl.jaas.config", "sasl.user.bob", "cluster.secret", "unheard.of"} {
 			for _, kind := range []kmsg.ConfigResourceType{kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeTopic} {
@@ -74,9 +76,9 @@ func TestATraceShowsNoCredentials(t *testing.T) {
 			}
 		}
 		requests = append(requests, alter(kmsg.ConfigResourceTypeTopic, "retention.ms", "12345"), alter(kmsg.ConfigResourceTypeBroker, "log.retention.ms", "12345"))
-		traced := b.trace(trace.Filter{})
+		traced := must.Value(leader.Fleet.Trace(trace.Filter{}))
 		for _, req := range requests {
-			sim.Ask[kmsg.Response](b.leader, req)
+			sim.Ask[kmsg.Response](leader, req)
 		}
 		events := drain(traced)
 		if len(events) != len(requests) {
@@ -206,14 +208,14 @@ func TestAClientIDMayHoldSpaces(t *testing.T) {
 }
 
 func TestATraceOfErrorsLeavesOutNormalSteps(t *testing.T) {
-	run(t, 1, func(t *testing.T, b *bench) {
-		all := b.trace(trace.Filter{})
-		failed := b.trace(trace.Filter{Errors: true})
+	onLeader(t, 1, func(t *testing.T, leader *sim.Machine) {
+		all := must.Value(leader.Fleet.Trace(trace.Filter{}))
+		failed := must.Value(leader.Fleet.Trace(trace.Filter{Errors: true}))
 		create := func(topic string) {
-			sim.Ask[kmsg.Response](b.leader, &kmsg.MetadataRequest{Version: 1, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}})
+			sim.Ask[kmsg.Response](leader, &kmsg.MetadataRequest{Version: 1, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}})
 		}
 		create("new")
-		id := b.add(fault.Fault{Kind: fault.Error, Error: "LEADER_NOT_AVAILABLE"})
+		id := must.Value(leader.Fleet.Inject(t.Context(), fault.Fault{Kind: fault.Error, Error: "LEADER_NOT_AVAILABLE"})).ID
 		create("other")
 		if e := drain(all)[0]; len(e.Errors) != 1 || len(e.Failures()) != 0 {
 			t.Errorf("a topic on its way has the errors %v, and the normal steps %v", e.Errors, e.NormalSteps)

@@ -43,7 +43,7 @@ func (c *cluster) keepCommitting(version int, ids ...string) (stop func()) {
 		running.Go(func() {
 			for n := int64(1); !stopping.Load(); n++ {
 				if err := c.transact(client, id, n); err != nil {
-					c.t.Errorf("transaction %d of %s: %v", n, id, err)
+					c.T.Errorf("transaction %d of %s: %v", n, id, err)
 					return
 				}
 				time.Sleep(time.Duration(i) * 300 * time.Microsecond)
@@ -54,12 +54,12 @@ func (c *cluster) keepCommitting(version int, ids ...string) (stop func()) {
 		stopping.Store(true)
 		running.Wait()
 	}
-	c.t.Cleanup(stop)
+	c.T.Cleanup(stop)
 	return stop
 }
 
 func (c *cluster) transact(client *kgo.Client, id string, n int64) error {
-	ctx := context.WithoutCancel(c.t.Context())
+	ctx := context.WithoutCancel(c.T.Context())
 	var records []*kgo.Record
 	for _, topic := range ledgers {
 		records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, id, "-", n), Value: []byte("1")})
@@ -78,14 +78,14 @@ func (c *cluster) transact(client *kgo.Client, id string, n int64) error {
 	_, err = client.Request(ctx, &kmsg.TxnOffsetCommitRequest{
 		TransactionalID: id, Group: id, ProducerID: producer, ProducerEpoch: epoch, Generation: -1,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
-			Topic: ledgers[0], TopicID: c.Metadata().TopicNamed(ledgers[0]).ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: n}},
+			Topic: ledgers[0], TopicID: c.Fleet.Metadata().TopicNamed(ledgers[0]).ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: n}},
 		}},
 	})
 	return errors.Join(err, client.EndTransaction(ctx, kgo.TryCommit))
 }
 
 func (c *cluster) wantWholeTransactions(ids ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, id := range ids {
 		var counts []int
 		for _, topic := range ledgers {
@@ -93,7 +93,7 @@ func (c *cluster) wantWholeTransactions(ids ...string) {
 		}
 		offset, _, _ := strings.Cut(c.committed(id, ledgers[0]), " ")
 		if slices.Min(counts) != slices.Max(counts) || offset != fmt.Sprint(counts[0]) {
-			c.t.Fatalf("the ledgers show %v transactions of %s, and its offset is %s", counts, id, offset)
+			c.T.Fatalf("the ledgers show %v transactions of %s, and its offset is %s", counts, id, offset)
 		}
 	}
 }
@@ -150,7 +150,7 @@ func TestAHoldEndsByItself(t *testing.T) {
 		c := startWithOrders(t)
 		producer := c.begin("payer")
 		c.write(producer, "orders", "paid=1")
-		must.NoError(t, relay.Cluster{Cluster: c.Inspect()}.HoldCommits(c.ctx(), 2*time.Second))
+		must.NoError(t, relay.Cluster{Cluster: c.Fleet.Inspect()}.HoldCommits(c.ctx(), 2*time.Second))
 		began := time.Now()
 		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		if waited := time.Since(began).Round(time.Second); waited != 2*time.Second {
@@ -198,15 +198,15 @@ func TestADeposedLeaderDoesNotSayWhereALogEnds(t *testing.T) {
 		c := start(t, 3)
 		c.create("orders", 1, 3)
 		c.write(c.client, "orders", "a=1")
-		deposed := c.Metadata().TopicNamed("orders").Partition(0).Leader
-		c.inject(fault.Fault{Kind: fault.Cut, Broker: new(int32(deposed))})
-		for c.Metadata().TopicNamed("orders").Partition(0).Leader == deposed {
+		deposed := c.Fleet.Metadata().TopicNamed("orders").Partition(0).Leader
+		c.Inject(fault.Fault{Kind: fault.Cut, Broker: new(int32(deposed))})
+		for c.Fleet.Metadata().TopicNamed("orders").Partition(0).Leader == deposed {
 			time.Sleep(time.Second)
 		}
 
 		from, addr := c.source(), c.Addrs()[deposed-1]
 		misled, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DisableClientMetrics(),
-			kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return c.process.Dial(ctx, "tcp", addr) }))
+			kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return c.Dial(ctx, "tcp", addr) }))
 		must.NoError(t, err)
 		defer misled.Close()
 		from.Client = misled

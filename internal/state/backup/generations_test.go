@@ -53,7 +53,7 @@ func storeWith(t *testing.T, all map[string]string) objstore.Store {
 
 // replaceOrders leaves the topic with one new record, so that the next generation needs no earlier chunk.
 func (c *cluster) replaceOrders() {
-	c.t.Helper()
+	c.T.Helper()
 	_, end := c.span("orders")
 	c.write(c.client, "orders", fmt.Sprint("n=", end))
 	c.deleteBelow("orders", end)
@@ -108,10 +108,10 @@ func TestLostRecordsAreNamedWithTheGenerationThatHasThem(t *testing.T) {
 				c.create("orders", 1, 1, "cleanup.policy="+tc.policy)
 				c.write(c.client, "orders", "a=1", "b=2", "c=3")
 				c.backup(store)
-				leader := c.Metadata().TopicNamed("orders").Partition(0).Leader
+				leader := c.Fleet.Metadata().TopicNamed("orders").Partition(0).Leader
 				c.stop()
-				must.NoError(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
-				c = startOn(t, c.disk, 2)
+				must.NoError(t, c.Disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
+				c = startOn(t, c.Disk, 2)
 				time.Sleep(time.Minute)
 				for range tc.written {
 					c.write(c.client, "orders", "x=1")

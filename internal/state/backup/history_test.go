@@ -22,7 +22,7 @@ func (c *cluster) stop() {
 	for _, client := range c.clients {
 		client.Close()
 	}
-	must.NoError(c.t, c.Close())
+	must.NoError(c.T, c.Fleet.Close())
 }
 
 // copyOfDirectory makes new files with the contents of the data directory's, as cp does.
@@ -66,13 +66,13 @@ func TestACopyNeitherAddsNorPrunesUntilItTakesOver(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		original, store := startWithOrders(t), newStore()
 		original.replaceOrders()
-		older := copyOfDirectory(t, original.disk)
+		older := copyOfDirectory(t, original.Disk)
 		original.stop()
-		original = startOn(t, original.disk, 1)
+		original = startOn(t, original.Disk, 1)
 		original.backup(store)
 		original.stop()
-		later := copyOfDirectory(t, original.disk)
-		original = startOn(t, original.disk, 1)
+		later := copyOfDirectory(t, original.Disk)
+		original = startOn(t, original.Disk, 1)
 
 		before, moved := objects(t, store), startOn(t, later, 1)
 		for _, copied := range []*cluster{startOn(t, older, 1), moved} {
@@ -118,12 +118,12 @@ func (l lagging) Metadata() *metadata.Image {
 func TestAProcessThatLagsIsWaitedForAndNotTakenForAnOlderCluster(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		c, store := startWithOrders(t), newStore()
-		old := c.Metadata()
+		old := c.Fleet.Metadata()
 		c.create("late", 1, 1)
 		c.backup(store)
 		laggingFor := func(d time.Duration) (Taken, error) {
 			from := c.source()
-			from.Exporter = relay.Cluster{Cluster: &inspect.Cluster{Process: lagging{c.Inspect().Process, old, time.Now().Add(d)}}}
+			from.Exporter = relay.Cluster{Cluster: &inspect.Cluster{Process: lagging{c.Fleet.Inspect().Process, old, time.Now().Add(d)}}}
 			return Take(c.ctx(), from, store, Options{}, new(Progress))
 		}
 		taken, err := laggingFor(2 * time.Second)

@@ -15,10 +15,10 @@ func TestAScheduleNeverDeletesTheLastCopyOfLostRecords(t *testing.T) {
 		c, store := start(t, 2), newStore()
 		c.create("orders", 1, 1)
 		loseDisk := func() {
-			leader := c.Metadata().TopicNamed("orders").Partition(0).Leader
+			leader := c.Fleet.Metadata().TopicNamed("orders").Partition(0).Leader
 			c.stop()
-			must.NoError(t, c.disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
-			c = startOn(t, c.disk, 2)
+			must.NoError(t, c.Disk.RemoveAll(fmt.Sprint(dataDir, "/broker", leader)))
+			c = startOn(t, c.Disk, 2)
 			time.Sleep(time.Minute)
 		}
 		for _, pair := range []string{"a=1", "b=2"} {
@@ -29,7 +29,7 @@ func TestAScheduleNeverDeletesTheLastCopyOfLostRecords(t *testing.T) {
 			c.backupKeeping(store, 1)
 		}
 		// The deletion decides nothing about records that the topic had lost before.
-		_, err := c.admin.DeleteTopic(c.ctx(), "orders")
+		_, err := c.Admin.DeleteTopic(c.ctx(), "orders")
 		must.NoError(t, err)
 		c.backupKeeping(store, 1)
 		wantLines(t, []string{fmt.Sprint(c.backupKeeping(store, 1).Spared)}, "[1 4]")
@@ -60,11 +60,11 @@ func TestLostFirstSegmentsAreToldFromDeletedOnes(t *testing.T) {
 		c.backup(store)
 		c.deleteBelow("orders", 1)
 		c.stop()
-		must.NoError(t, c.disk.Remove(dataDir+"/orders-0/00000000000000000001.log"))
+		must.NoError(t, c.Disk.Remove(dataDir+"/orders-0/00000000000000000001.log"))
 		cut := repair.Step{Action: repair.Cut, Partition: "orders-0"}
-		_, err := repair.Run(t.Context(), repair.Request{FS: c.disk, Dir: dataDir, Steps: []repair.Step{cut}})
+		_, err := repair.Run(t.Context(), repair.Request{FS: c.Disk, Dir: dataDir, Steps: []repair.Step{cut}})
 		must.NoError(t, err)
-		c = startOn(t, c.disk, 1)
+		c = startOn(t, c.Disk, 1)
 		for range 2 {
 			wantLines(t, []string{fmt.Sprint(c.backupKeeping(store, 1).Losses)}, "[{orders 0 {1 2 1 2}}]")
 		}
@@ -78,14 +78,14 @@ func TestTheLastGenerationOfAHistoryThatWasLeftIsSpared(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		c, store := start(t, 1), newStore()
 		c.stop()
-		older := copyOfDirectory(t, c.disk)
-		c = startOn(t, c.disk, 1)
+		older := copyOfDirectory(t, c.Disk)
+		c = startOn(t, c.Disk, 1)
 		c.create("orders", 1, 1)
 		c.write(c.client, "orders", "a=1")
 		c.backup(store)
 		c.stop()
 
-		moved := startOn(t, copyOfDirectory(t, c.disk), 1)
+		moved := startOn(t, copyOfDirectory(t, c.Disk), 1)
 		_, err := moved.take(store, Options{Keep: 1, TakeOver: 1})
 		must.NoError(t, err)
 		wantGenerations(t, store, 2)

@@ -26,8 +26,8 @@ func (c *cluster) compact(topic string) {
 
 // wantSame restores the newest generation, and compares it with the cluster.
 func (c *cluster) wantSame(store objstore.Store, topic string) {
-	c.t.Helper()
-	wantLines(c.t, restored(c.t, store, 1).read(topic), c.read(topic)...)
+	c.T.Helper()
+	wantLines(c.T, restored(c.T, store, 1).read(topic), c.read(topic)...)
 }
 
 func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
@@ -56,13 +56,13 @@ func TestARepeatReadsOnlyWhatIsNew(t *testing.T) {
 
 func TestARepeatNoticesAnotherLog(t *testing.T) {
 	empty := func(c *cluster) { // as by an unclean election: the topic's id stays
-		must.NoError(c.t, c.Reset(c.ctx()))
+		must.NoError(c.T, c.Fleet.Reset(c.ctx()))
 		c.client = c.newClient()
 	}
 	for name, change := range map[string]func(*cluster, objstore.Store){
 		"made again": func(c *cluster, _ objstore.Store) {
-			_, err := c.admin.DeleteTopic(c.ctx(), "orders")
-			must.NoError(c.t, err)
+			_, err := c.Admin.DeleteTopic(c.ctx(), "orders")
+			must.NoError(c.T, err)
 			c.create("orders", 1, 1)
 			c.write(c.newClient(), "orders", "x=1", "y=2", "z=3")
 		},
@@ -79,7 +79,7 @@ func TestARepeatNoticesAnotherLog(t *testing.T) {
 			c.write(c.client, "orders", "x=1")
 			c.deleteBelow("orders", 2)
 		},
-		"a lost chunk": func(c *cluster, s objstore.Store) { must.NoError(c.t, s.Delete(c.ctx(), chunkNames(c.t, s)[0])) },
+		"a lost chunk": func(c *cluster, s objstore.Store) { must.NoError(c.T, s.Delete(c.ctx(), chunkNames(c.T, s)[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T) {
@@ -122,10 +122,10 @@ func TestWhatHappensDuringABackup(t *testing.T) {
 		event    func(*cluster)
 	}{
 		"the leader dies": {2, nil, func(c *cluster) {
-			c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Metadata().TopicNamed("big").Partition(0).Leader))})
+			c.Inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Fleet.Metadata().TopicNamed("big").Partition(0).Leader))})
 		}},
 		"the tier fails for a while": {1, nil, func(c *cluster) {
-			c.inject(fault.Fault{Kind: fault.Error, API: "Fetch", Error: "KAFKA_STORAGE_ERROR", Times: 5})
+			c.Inject(fault.Fault{Kind: fault.Error, API: "Fetch", Error: "KAFKA_STORAGE_ERROR", Times: 5})
 		}},
 		"the start overtakes it": {1, nil, func(c *cluster) { c.deleteBelow("big", 14) }},
 		"a key moves past the end": {1, eagerCompaction, func(c *cluster) {
@@ -150,7 +150,7 @@ func TestALogThatIsReplacedDuringABackupIsNotSpliced(t *testing.T) {
 		c, store := startWithOrders(t), newStore()
 		c.writeChunks("orders", 1)
 		c.backup(midway(store, func() {
-			must.NoError(t, c.Reset(c.ctx()))
+			must.NoError(t, c.Fleet.Reset(c.ctx()))
 			c.client = c.newClient()
 			for i := range 15 {
 				c.write(c.client, "orders", fmt.Sprint("other=", i))
@@ -167,7 +167,7 @@ func TestATopicThatIsDeletedDuringABackupIsLeftOut(t *testing.T) {
 		c.writeChunks("big", 1)
 		c.commit("reader", "big", 1, "")
 		taken := c.backupKeeping(midway(store, func() {
-			_, err := c.admin.DeleteTopic(c.ctx(), "big")
+			_, err := c.Admin.DeleteTopic(c.ctx(), "big")
 			must.NoError(t, err)
 		}), 1)
 		if taken.Topics+taken.Groups+len(chunkNames(t, store)) > 0 {
@@ -194,15 +194,15 @@ func TestABackupIsRefused(t *testing.T) {
 		old := chunkNames(t, store)[0]
 		_, err = c.tryBackup(midway(store, func() { must.NoError(t, store.Delete(c.ctx(), old)) }))
 		wantError(t, err, old, "deleted during the backup")
-		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Metadata().TopicNamed("lone").Partition(0).Leader))})
+		c.Inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(c.Fleet.Metadata().TopicNamed("lone").Partition(0).Leader))})
 		_, err = c.tryBackup(store)
 		wantError(t, err, "lone-0", "kserve health")
-		c.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(1001))})
+		c.Inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(1001))})
 		time.Sleep(10 * time.Second)
 		_, err = c.tryBackup(store)
 		wantError(t, err, "no controller")
 
-		must.NoError(t, c.HealAll(c.ctx()))
+		must.NoError(t, c.Fleet.HealAll(c.ctx()))
 		c.write(c.client, "lone", "c=3")
 		_, err = c.tryBackup(midway(store, func() { c.backup(store) }))
 		wantError(t, err, errRaced.Error())

@@ -44,7 +44,7 @@ func TestARestoreThatRetentionWouldUndoIsRefused(t *testing.T) {
 					c.write(c.client, "orders", pair)
 				}
 				if name, value, found := strings.Cut(tc.cluster, "="); found {
-					_, err := c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: name, Value: &value}})
+					_, err := c.Admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: name, Value: &value}})
 					must.NoError(t, err)
 				}
 				c.backup(store)

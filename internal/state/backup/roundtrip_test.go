@@ -21,16 +21,16 @@ import (
 )
 
 func (c *cluster) commit(group, topic string, offset int64, note string) {
-	c.t.Helper()
+	c.T.Helper()
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: topic, At: offset, LeaderEpoch: 0, Metadata: note})
-	must.NoError(c.t, c.admin.CommitAllOffsets(c.ctx(), group, offsets))
+	must.NoError(c.T, c.Admin.CommitAllOffsets(c.ctx(), group, offsets))
 }
 
 func (c *cluster) committed(group, topic string) string {
-	c.t.Helper()
-	offsets, err := c.admin.FetchOffsets(c.ctx(), group)
-	must.NoError(c.t, err)
+	c.T.Helper()
+	offsets, err := c.Admin.FetchOffsets(c.ctx(), group)
+	must.NoError(c.T, err)
 	if o, ok := offsets.Lookup(topic, 0); ok {
 		return fmt.Sprintf("%d %d %q", o.At, o.LeaderEpoch, o.Metadata)
 	}
@@ -38,9 +38,9 @@ func (c *cluster) committed(group, topic string) string {
 }
 
 func (c *cluster) begin(id string) *kgo.Client {
-	c.t.Helper()
+	c.T.Helper()
 	client := c.newClient(kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
-	must.NoError(c.t, client.BeginTransaction())
+	must.NoError(c.T, client.BeginTransaction())
 	return client
 }
 
@@ -53,7 +53,7 @@ func TestOffsetsSurvive(t *testing.T) {
 		c.write(c.client, "cut", "a=1")
 		c.write(c.client, "cut", "b=2", "c=3")
 		for range 3 {
-			must.NoError(t, c.MoveLeader(c.ctx(), "cut", 0, c.Metadata().TopicNamed("cut").Partition(0).Replicas[1]))
+			must.NoError(t, c.Fleet.MoveLeader(c.ctx(), "cut", 0, c.Fleet.Metadata().TopicNamed("cut").Partition(0).Replicas[1]))
 		}
 		c.write(c.client, "cut", "d=4")
 		c.write(c.client, "emptied", "a=1", "b=2")
@@ -64,9 +64,9 @@ func TestOffsetsSurvive(t *testing.T) {
 		c.backup(store)
 		c.deleteBelow("cut", 2) // inside the second batch of a chunk that stays
 		c.deleteBelow("emptied", 2)
-		_, err := c.admin.DeleteGroup(c.ctx(), "deleted")
+		_, err := c.Admin.DeleteGroup(c.ctx(), "deleted")
 		must.NoError(t, err)
-		_, err = c.admin.DeleteTopic(c.ctx(), "gone")
+		_, err = c.Admin.DeleteTopic(c.ctx(), "gone")
 		must.NoError(t, err)
 		if got := c.backup(store); got.Topics != 3 || got.Groups != 2 || got.CopiedBytes != 0 {
 			t.Errorf("the repeat reports %+v", got)
@@ -93,7 +93,7 @@ func TestAnOldBackupKeepsItsGroups(t *testing.T) {
 		c.commit("reader", "orders", 1, "")
 		c.backup(store)
 		c.client.Close()
-		must.NoError(t, c.Close())
+		must.NoError(t, c.Fleet.Close())
 		time.Sleep(time.Hour)
 		r := restored(t, store, 1, "offsets.retention.minutes=30", "offsets.retention.check.interval.ms=1000")
 		time.Sleep(10 * time.Second)
@@ -106,17 +106,17 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		const authorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 		c, store := start(t, 3, authorizer, "super.users=User:ANONYMOUS"), newStore()
 		c.create("orders", 4, 3, "min.insync.replicas=3", "retention.ms=5", "leader.replication.throttled.replicas=0:3")
-		_, err := c.admin.AlterUserSCRAMs(c.ctx(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "secret"}})
+		_, err := c.Admin.AlterUserSCRAMs(c.ctx(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "secret"}})
 		must.NoError(t, err)
-		_, err = c.admin.CreateACLs(c.ctx(), kadm.NewACLs().Allow("User:alice").Topics("orders").ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead))
+		_, err = c.Admin.CreateACLs(c.ctx(), kadm.NewACLs().Allow("User:alice").Topics("orders").ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpRead))
 		must.NoError(t, err)
-		_, err = c.admin.AlterClientQuotas(c.ctx(), []kadm.AlterClientQuotaEntry{{
+		_, err = c.Admin.AlterClientQuotas(c.ctx(), []kadm.AlterClientQuotaEntry{{
 			Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1000}},
 		}})
 		must.NoError(t, err)
-		_, err = c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("7")}})
+		_, err = c.Admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("7")}})
 		must.NoError(t, err)
-		_, err = c.admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("8")}}, 1)
+		_, err = c.Admin.AlterBrokerConfigs(c.ctx(), []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("8")}}, 1)
 		must.NoError(t, err)
 		_, err = c.client.Request(c.ctx(), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "reader",
@@ -131,7 +131,7 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		outcome, err := Restore(t.Context(), store, 0, to, new(Progress))
 		must.NoError(t, err)
 		wantLines(t, outcome.Notes, "topic orders: min.insync.replicas is lowered to 2")
-		was, is := c.Metadata(), startOn(t, disk, 2).Metadata()
+		was, is := c.Fleet.Metadata(), startOn(t, disk, 2).Fleet.Metadata()
 		if !bytes.Equal(was.Portable(), is.Portable()) {
 			t.Error("the portable metadata differs")
 		}
@@ -151,7 +151,7 @@ func TestATieredTopicComesBackWholeAndLocal(t *testing.T) {
 		c.create("cold", 1, 1, "remote.storage.enable=true", "segment.bytes=1048576", "local.retention.bytes=1")
 		c.writeChunks("cold", 0)
 		time.Sleep(time.Minute)
-		local, err := c.admin.ListLocalLogStartOffsets(c.ctx(), "cold")
+		local, err := c.Admin.ListLocalLogStartOffsets(c.ctx(), "cold")
 		must.NoError(t, err)
 		if local["cold"][0].Offset < 3 {
 			t.Fatalf("the disk still starts at %d", local["cold"][0].Offset)
@@ -160,7 +160,7 @@ func TestATieredTopicComesBackWholeAndLocal(t *testing.T) {
 		r := restored(t, store, 1, tier...)
 		time.Sleep(time.Minute)
 		wantLines(t, r.read("cold"), c.read("cold")...)
-		if image := r.Metadata(); image.TopicNamed("cold").Tiered() || image.Counters.TierID != (metadata.UUID{}) {
+		if image := r.Fleet.Metadata(); image.TopicNamed("cold").Tiered() || image.Counters.TierID != (metadata.UUID{}) {
 			t.Error("the new cluster uses the tier")
 		}
 	})
@@ -183,7 +183,7 @@ func TestOpenTransactionsAreAbortedAndHoldNothingBack(t *testing.T) {
 		must.NoError(t, err)
 		pending, err := (&kmsg.TxnOffsetCommitRequest{TransactionalID: "open", Group: "reader", ProducerID: id, ProducerEpoch: epoch, Generation: -1,
 			Topics: []kmsg.TxnOffsetCommitRequestTopic{{
-				Topic: "orders", TopicID: c.Metadata().TopicNamed("orders").ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1}},
+				Topic: "orders", TopicID: c.Fleet.Metadata().TopicNamed("orders").ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1}},
 			}},
 		}).RequestWith(c.ctx(), open)
 		must.NoError(t, err)
@@ -215,11 +215,11 @@ func TestAnAcknowledgedCommitIsWaitedFor(t *testing.T) {
 		c.create("orders", 1, 2)
 		producer := c.begin("payer")
 		c.write(producer, "orders", "paid=1")
-		c.inject(fault.Fault{Kind: fault.Hold, Broker: new(int32(c.Metadata().TopicNamed("orders").Partition(0).Replicas[1]))})
+		c.Inject(fault.Fault{Kind: fault.Hold, Broker: new(int32(c.Fleet.Metadata().TopicNamed("orders").Partition(0).Replicas[1]))})
 		must.NoError(t, producer.EndTransaction(c.ctx(), kgo.TryCommit))
 		_, err := c.tryBackup(store)
 		wantError(t, err, `transaction "payer"`)
-		time.AfterFunc(5*time.Second, func() { _ = c.HealAll(t.Context()) })
+		time.AfterFunc(5*time.Second, func() { _ = c.Fleet.HealAll(t.Context()) })
 		c.backup(store)
 		wantLines(t, restored(t, store, 1).read("orders"), "0 paid=1")
 	})
@@ -265,7 +265,7 @@ func TestRestoredBrokersAreLikeAnyOthers(t *testing.T) {
 		must.NoError(t, disk.RemoveAll(dataDir+"/broker1")) // the preferred leader
 		r := startOn(t, disk, 3)
 		time.Sleep(time.Minute)
-		r.inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(2))})
+		r.Inject(fault.Fault{Kind: fault.Kill, Broker: new(int32(2))})
 		time.Sleep(time.Second)
 		wantLines(t, r.read("orders"), "0 a=1")
 	})

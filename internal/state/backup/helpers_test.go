@@ -16,11 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kserve-broker/kserve/base/memnet"
 	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
-	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/internal/node/fleet"
 	"github.com/kserve-broker/kserve/internal/observe/relay"
 	"github.com/kserve-broker/kserve/internal/sim"
@@ -49,73 +47,62 @@ func wantLines(t *testing.T, got []string, want ...string) {
 	}
 }
 
-// cluster runs in memory, and ends with the test.
+// cluster is a server to back up, or one that was restored. It ends with the test.
 type cluster struct {
-	*fleet.Fleet
-	t       *testing.T
-	process *sim.Process
-	disk    *vfs.Mem
+	*sim.Server
 	client  *kgo.Client
 	clients []*kgo.Client
-	admin   *kadm.Client
 }
 
 func start(t *testing.T, brokers int, settings ...string) *cluster {
-	return startOn(t, vfs.NewMem(), brokers, settings...)
+	return startOn(t, nil, brokers, settings...)
 }
 
 // startWithOrders starts one broker with a topic that keeps its id through a reset.
-func startWithOrders(t *testing.T) *cluster { return launch(t, vfs.NewMem(), 1, nil, "orders") }
-
-func startOn(t *testing.T, disk *vfs.Mem, brokers int, settings ...string) *cluster {
-	return launch(t, disk, brokers, settings)
+func startWithOrders(t *testing.T) *cluster {
+	return launch(t, sim.ServerLayout{Topics: []string{"orders"}})
 }
 
-func launch(t *testing.T, disk *vfs.Mem, brokers int, settings []string, seeded ...string) *cluster {
+func startOn(t *testing.T, disk *vfs.Mem, brokers int, settings ...string) *cluster {
+	return launch(t, sim.ServerLayout{Brokers: brokers, Settings: settings, Disk: disk})
+}
+
+func launch(t *testing.T, layout sim.ServerLayout) *cluster {
 	t.Helper()
-	p := sim.NewProcess(t, memnet.New(), "h", settings...)
-	p.Set("log.dirs="+dataDir, "offsets.topic.num.partitions=3", "transaction.state.log.num.partitions=2")
-	p.Net.Delay(sim.ClientHost, p.Host, time.Millisecond)
-	p.Disk, p.Options.Brokers = disk, brokers
-	for _, topic := range seeded {
-		must.NoError(t, p.Options.Seed.AddFlag(topic))
-	}
-	p.Start()
-	must.NoError(t, p.AwaitReady())
-	c := &cluster{Fleet: p.Fleet, t: t, process: p, disk: disk}
+	layout.Settings = slices.Concat(layout.Settings,
+		[]string{"log.dirs=" + dataDir, "offsets.topic.num.partitions=3", "transaction.state.log.num.partitions=2"})
+	c := &cluster{Server: sim.StartServer(t, layout)}
 	c.client = c.newClient()
-	c.admin = kadm.NewClient(c.client)
 	return c
 }
 
 // ctx ends after more simulated time than any step needs.
 func (c *cluster) ctx() context.Context {
-	ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Minute)
-	c.t.Cleanup(cancel)
+	ctx, cancel := context.WithTimeout(c.T.Context(), 2*time.Minute)
+	c.T.Cleanup(cancel)
 	return ctx
 }
 
 func (c *cluster) newClient(opts ...kgo.Opt) *kgo.Client {
-	client := sim.NewClient(c.t, c.process,
-		append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+	client := c.Client(append(opts, kgo.ProducerBatchCompression(kgo.NoCompression()))...)
 	c.clients = append(c.clients, client)
 	return client
 }
 
 func (c *cluster) create(topic string, partitions int32, factor int16, settings ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	configs := map[string]*string{}
 	for _, pair := range settings {
 		name, text, _ := strings.Cut(pair, "=")
 		configs[name] = &text
 	}
-	_, err := c.admin.CreateTopic(c.ctx(), partitions, factor, configs, topic)
-	must.NoError(c.t, err)
+	_, err := c.Admin.CreateTopic(c.ctx(), partitions, factor, configs, topic)
+	must.NoError(c.T, err)
 }
 
 // write sends one batch of "key" (a tombstone) or "key=value" to partition 0.
 func (c *cluster) write(client *kgo.Client, topic string, pairs ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	var records []*kgo.Record
 	for _, pair := range pairs {
 		r := &kgo.Record{Topic: topic}
@@ -126,12 +113,12 @@ func (c *cluster) write(client *kgo.Client, topic string, pairs ...string) {
 		}
 		records = append(records, r)
 	}
-	must.NoError(c.t, client.ProduceSync(c.ctx(), records...).FirstErr())
+	must.NoError(c.T, client.ProduceSync(c.ctx(), records...).FirstErr())
 }
 
 // writeChunks fills that many chunks, and then some.
 func (c *cluster) writeChunks(topic string, chunks int) {
-	c.t.Helper()
+	c.T.Helper()
 	const size = 900_000
 	for i := range chunks*chunkBytes/size + 6 {
 		c.write(c.client, topic, fmt.Sprint("big", i, "=", strings.Repeat("x", size)))
@@ -139,41 +126,35 @@ func (c *cluster) writeChunks(topic string, chunks int) {
 }
 
 func (c *cluster) deleteBelow(topic string, offset int64) {
-	c.t.Helper()
+	c.T.Helper()
 	var below kadm.Offsets
 	below.AddOffset(topic, 0, offset, -1)
-	deleted, err := c.admin.DeleteRecords(c.ctx(), below)
-	must.NoError(c.t, err)
-	must.NoError(c.t, deleted.Error())
-}
-
-func (c *cluster) inject(f fault.Fault) {
-	c.t.Helper()
-	_, err := c.Inject(c.ctx(), f)
-	must.NoError(c.t, err)
+	deleted, err := c.Admin.DeleteRecords(c.ctx(), below)
+	must.NoError(c.T, err)
+	must.NoError(c.T, deleted.Error())
 }
 
 // span returns partition 0's start, and its last stable offset.
 func (c *cluster) span(topic string) (start, stable int64) {
-	c.t.Helper()
-	starts, err := c.admin.ListStartOffsets(c.ctx(), topic)
-	must.NoError(c.t, err)
-	ends, err := c.admin.ListCommittedOffsets(c.ctx(), topic)
-	must.NoError(c.t, err)
-	must.NoError(c.t, starts.Error())
-	must.NoError(c.t, ends.Error())
+	c.T.Helper()
+	starts, err := c.Admin.ListStartOffsets(c.ctx(), topic)
+	must.NoError(c.T, err)
+	ends, err := c.Admin.ListCommittedOffsets(c.ctx(), topic)
+	must.NoError(c.T, err)
+	must.NoError(c.T, starts.Error())
+	must.NoError(c.T, ends.Error())
 	return starts[topic][0].Offset, ends[topic][0].Offset
 }
 
 // read returns what read_committed sees of partition 0, as "offset key=value".
 func (c *cluster) read(topic string) (lines []string) {
-	c.t.Helper()
+	c.T.Helper()
 	client := c.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}}),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	defer client.Close()
 	for next, end := c.span(topic); next < end; {
 		fetches := client.PollFetches(c.ctx())
-		must.NoError(c.t, fetches.Err())
+		must.NoError(c.T, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) {
 			next = r.Offset + 1
 			if !r.Attrs.IsControl() {
@@ -185,7 +166,7 @@ func (c *cluster) read(topic string) (lines []string) {
 }
 
 func (c *cluster) source() Source {
-	return Source{Client: c.newClient(), Exporter: relay.Cluster{Cluster: c.Inspect()}, Timeout: 15 * time.Second}
+	return Source{Client: c.newClient(), Exporter: relay.Cluster{Cluster: c.Fleet.Inspect()}, Timeout: 15 * time.Second}
 }
 
 func (c *cluster) take(store objstore.Store, o Options) (Taken, error) {
@@ -195,14 +176,14 @@ func (c *cluster) take(store objstore.Store, o Options) (Taken, error) {
 func (c *cluster) tryBackup(store objstore.Store) (Taken, error) { return c.take(store, Options{}) }
 
 func (c *cluster) backup(store objstore.Store) Taken {
-	c.t.Helper()
+	c.T.Helper()
 	return c.backupKeeping(store, 0)
 }
 
 func (c *cluster) backupKeeping(store objstore.Store, keep int) Taken {
-	c.t.Helper()
+	c.T.Helper()
 	taken, err := c.take(store, Options{Keep: keep})
-	must.NoError(c.t, err)
+	must.NoError(c.T, err)
 	return taken
 }
 
