@@ -3,6 +3,7 @@
 package source
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
 	"os"
@@ -10,8 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/kserve-broker/kserve/base/textfile"
+	"unicode/utf16"
 )
 
 // generatedFile strings together the pieces that mean something to the format, and some that do not.
@@ -46,8 +46,12 @@ func TestPropertiesAreReadAsByJava(t *testing.T) {
 	}
 
 	fromHex := func(digits string) string {
-		data, _ := hex.DecodeString("feff" + digits)
-		return textfile.Decode(data)
+		data, _ := hex.DecodeString(digits)
+		var units []uint16
+		for pair := range slices.Chunk(data, 2) {
+			units = append(units, binary.BigEndian.Uint16(pair))
+		}
+		return string(utf16.Decode(units))
 	}
 	// Java makes such an entry of a lone backslash on the last line.
 	isEmpty := func(entry [2]string) bool { return entry == [2]string{} }
