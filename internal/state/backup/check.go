@@ -15,8 +15,8 @@ var errChecksum = errors.New("it fails its checksum")
 var errDamaged = errors.New("is damaged")
 
 func damaged(name string, cause error) error {
-	return fmt.Errorf("%s %w: %v: put back a good copy of it, or delete it and run kserve backup again while the cluster runs",
-		name, errDamaged, cause)
+	return fmt.Errorf("%s %w: %s: put back a good copy of it, or delete it and run kserve backup again while the cluster runs",
+		name, errDamaged, cause.Error())
 }
 
 // check refuses a manifest that no backup would write. A checksum is not a signature, so a manifest is untrusted input
