@@ -10,8 +10,8 @@ ACTIONLINT ?= actionlint
 SEEDS ?= 5000
 
 console := internal/web/console
-# These packages test with real processes, or fail each disk operation of a cluster in turn.
-slow := cmd/kserve|internal/sim|internal/state/repair
+# These packages test with real processes, or put whole clusters through many faults.
+slow := cmd/kserve|internal/sim|internal/node/fleet|internal/state/repair
 # This test has a limit in real time, so it runs after the others and not beside them.
 timed := ^TestInterruptEndsAWholeClusterInTime$$
 

@@ -38,8 +38,8 @@ func mount(disk vfs.FS) vfs.FS {
 
 // TestAllUnderWindowsRules runs the package's other tests again with -windows and -short.
 func TestAllUnderWindowsRules(t *testing.T) {
-	if *onWindows {
-		t.Skip("this is that run")
+	if *onWindows || testing.Short() {
+		t.Skip("this is that run, or a short one")
 	}
 	output, err := exec.CommandContext(t.Context(), os.Args[0], "-windows", "-test.short", "-test.timeout=5m").CombinedOutput()
 	if err != nil {
