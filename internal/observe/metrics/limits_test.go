@@ -61,17 +61,16 @@ func TestSeriesAreBounded(t *testing.T) {
 func TestAFifthScrapeAtOnceIsRefused(t *testing.T) {
 	sim.RunServer(t, sim.ServerLayout{}, func(t *testing.T, s *sim.Server) {
 		addTopics(s, "a"+strings.Repeat("-", 200)) // so that no buffer holds a scrape
-		var unread []*http.Response
-		for _, want := range []int{200, 200, 200, 200, 503} {
-			resp := requestMetrics(s) //nolint:bodyclose // closed below
-			unread = append(unread, resp)
-			if resp.StatusCode != want {
-				t.Errorf("scrape %d got %s, want %d", len(unread), resp.Status, want)
+		scrapeWithoutReading := func() {
+			for i, want := range []int{http.StatusOK, http.StatusOK, http.StatusOK, http.StatusOK, http.StatusServiceUnavailable} {
+				resp := requestMetrics(s)
+				defer resp.Body.Close() // only after the last, so that all are under way at once
+				if resp.StatusCode != want {
+					t.Errorf("scrape %d got %s, want %d", i+1, resp.Status, want)
+				}
 			}
 		}
-		for _, resp := range unread {
-			resp.Body.Close()
-		}
+		scrapeWithoutReading()
 		time.Sleep(time.Second)
 		await(s, "they have hung up", sums{"node_up": 1})
 	})
