@@ -290,6 +290,7 @@ linters:
             &coordinator-only github.com/kserve-broker/kserve/coordinator$,
             &flexible github.com/kserve-broker/kserve/coordinator/flexible,
             &group github.com/kserve-broker/kserve/coordinator/group,
+            &share github.com/kserve-broker/kserve/coordinator/share$,
           ]
           deny: *upward
         txn:
