@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,8 +25,8 @@ var groupOverrides = []setting{
 	inherited("consumer.assignor.offload.enable", boolean),
 	inherited(consumerHeartbeat, integer),
 	inherited(consumerSession, integer),
-	{name: "errors.deadletterqueue.copy.record.enable", kind: boolean, def: "false"},
-	{name: "errors.deadletterqueue.topic.name", kind: text, check: func(v parsed) error {
+	{name: deadLetterCopy, kind: boolean, def: "false"},
+	{name: deadLetterTopic, kind: text, check: func(v parsed) error {
 		if strings.HasPrefix(v.text, "__") {
 			return errors.New("must not start with __")
 		}
@@ -35,19 +34,17 @@ var groupOverrides = []setting{
 	}},
 	inherited("share.assignment.interval.ms", integer),
 	inherited("share.assignor.offload.enable", boolean),
-	{name: "share.auto.offset.reset", kind: text, def: "latest", check: func(v parsed) error {
-		if !regexp.MustCompile(`^(earliest|latest|by_duration:[Pp].+)$`).MatchString(v.text) {
-			return errors.New("must be earliest, latest or by_duration:PnDTnHnMn.nS")
-		}
-		return nil
+	{name: shareOffsetReset, kind: text, def: "latest", check: func(v parsed) error {
+		_, err := parseOffsetReset(v.text)
+		return err
 	}},
-	inherited("share.delivery.count.limit", integer),
-	inherited("share.heartbeat.interval.ms", integer),
-	{name: "share.isolation.level", kind: text, def: "read_uncommitted", check: oneOf("read_committed", "read_uncommitted")},
-	inherited("share.partition.max.record.locks", integer),
-	inherited("share.record.lock.duration.ms", integer),
-	{name: "share.renew.acknowledge.enable", kind: boolean, def: "true"},
-	inherited("share.session.timeout.ms", integer),
+	inherited(shareDeliveryLimit, integer),
+	inherited(shareHeartbeat, integer),
+	{name: shareIsolation, kind: text, def: "read_uncommitted", check: oneOf("read_committed", "read_uncommitted")},
+	inherited(shareRecordLocks, integer),
+	inherited(shareLockDuration, integer),
+	{name: shareRenew, kind: boolean, def: "true"},
+	inherited(shareSession, integer),
 	inherited("streams.acceptable.recovery.lag", long),
 	inherited("streams.assignment.interval.ms", integer),
 	{name: "streams.assignor.name", kind: text, check: oneOf("sticky"), broker: "group.streams.assignors"},

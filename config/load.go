@@ -51,7 +51,7 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 	steps := []func(*Draft) error{
 		(*Draft).dropHostLimits, (*Draft).checkEachValue, (*Draft).fillFields, (*Draft).resolveID, (*Draft).resolveRoles,
 		(*Draft).resolveListeners, (*Draft).refuseIgnored, (*Draft).checkSecurity,
-		(*Draft).resolveLimits, (*Draft).checkConsumerGroups,
+		(*Draft).resolveLimits, (*Draft).checkConsumerGroups, (*Draft).checkShareGroups,
 	}
 	for _, step := range append(steps, further...) {
 		if err := step(d); err != nil {

@@ -55,6 +55,12 @@ func TestDefaults(t *testing.T) {
 			session:   durationRange{45 * time.Second, 45 * time.Second, time.Minute},
 			heartbeat: durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
 		},
+		ShareGroups: ShareGroups{
+			MaxSize: 200, MaxSessions: 2000, deliveryLimit: countRange{5, 2, 10}, recordLocks: countRange{2000, 100, 4000},
+			session:      durationRange{45 * time.Second, 45 * time.Second, time.Minute},
+			heartbeat:    durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
+			lockDuration: durationRange{30 * time.Second, 15 * time.Second, time.Minute},
+		},
 		OffsetsTopic:            InternalTopic{Partitions: 50, FactorSetting: offsetsFactor, SegmentBytes: 8 << 20},
 		TransactionsTopic:       InternalTopic{Partitions: 50, FactorSetting: transactionsFactor, SegmentBytes: 8 << 20, Strict: true},
 		CoordinatorWriteTimeout: 5 * time.Second,

@@ -88,6 +88,7 @@ type Node struct {
 	CoordinatorWriteTimeout         time.Duration
 	Groups                          Groups
 	ConsumerGroups                  ConsumerGroups
+	ShareGroups                     ShareGroups
 	Transactions                    Transactions
 
 	Security Security

@@ -17,7 +17,7 @@ type table struct {
 func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
-		coordinatorSettings, groupSettings, consumerGroupSettings, transactionSettings,
+		coordinatorSettings, groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
 		securitySettings, tlsSettings, saslSettings, pluginSettings, quotaSettings, providerSettings,
 	}
 }

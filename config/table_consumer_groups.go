@@ -92,16 +92,8 @@ func checkAssignors(v parsed) error {
 // checkConsumerGroups checks the times that bound one another.
 func (d *Draft) checkConsumerGroups() error {
 	c := &d.ConsumerGroups
-	for _, r := range []struct {
-		name string
-		durationRange
-	}{{consumerSession, c.session}, {consumerHeartbeat, c.heartbeat}} {
-		switch least, most := boundsOf(r.name); {
-		case r.usual < r.least:
-			return d.Errorf("group."+r.name, "must be at least %s", d.Cite(least))
-		case r.usual > r.most:
-			return d.exceeds("group."+r.name, most)
-		}
+	if err := d.checkGroupBounds(consumerSession, consumerHeartbeat); err != nil {
+		return err
 	}
 	if c.heartbeat.usual >= c.session.usual {
 		return d.Errorf("group."+consumerHeartbeat, "must be less than %s", d.Cite("group."+consumerSession))
