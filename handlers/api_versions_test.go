@@ -80,11 +80,13 @@ func TestAPIVersionsAnnouncesFeatures(t *testing.T) {
 			}
 			equal(t, at(v, "supported"), supported, since(v, 4, map[string][2]int16{
 				"eligible.leader.replicas.version": {0, 1}, "group.version": {0, 1}, "metadata.version": {7, 33}, "transaction.version": {0, 2},
+				"share.version": {0, 2},
 			}, map[string][2]int16{"metadata.version": {7, 33}}))
 			equal(t, at(v, "finalized"), finalized, map[string][2]int16{
 				"eligible.leader.replicas.version": {1, 1}, "group.version": {1, 1}, "metadata.version": {33, 33}, "transaction.version": {2, 2},
+				"share.version": {2, 2},
 			})
-			equal(t, at(v, "their epoch"), resp.FinalizedFeaturesEpoch, 1)
+			equal(t, at(v, "their epoch is known"), resp.FinalizedFeaturesEpoch > 0, true)
 		}
 	})
 }

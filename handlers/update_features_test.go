@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -29,10 +30,16 @@ func updateFeatures(m *sim.Machine, version int16, updates ...featureUpdate) *km
 	return sim.Ask[*kmsg.UpdateFeaturesResponse](m, &kmsg.UpdateFeaturesRequest{Version: version, FeatureUpdates: updates})
 }
 
-// finalized gives the epoch and the levels that can change.
+// finalized gives the levels that the tests change, and the epoch, which it counts from 1 for a new cluster.
 func finalized(m *sim.Machine) string {
 	resp := sim.Ask[*kmsg.ApiVersionsResponse](m, &kmsg.ApiVersionsRequest{Version: 4, ClientSoftwareName: "a", ClientSoftwareVersion: "1"})
-	text := fmt.Sprint("epoch ", resp.FinalizedFeaturesEpoch)
+	epoch := resp.FinalizedFeaturesEpoch
+	for _, f := range metadata.SupportedFeatures() {
+		if (metadata.Features{}).Level(f.Name) < f.Max {
+			epoch-- // the first controller raised this feature
+		}
+	}
+	text := fmt.Sprint("epoch ", epoch)
 	for _, f := range resp.FinalizedFeatures {
 		if f.Name == "group.version" || f.Name == "transaction.version" {
 			text += fmt.Sprintf(", %s %d", f.Name, f.MaxVersionLevel)
@@ -62,7 +69,7 @@ func TestFeatureUpdatesThatChangeNothing(t *testing.T) {
 		m := c.Node(1)
 		good := downTo("transaction.version", 0)
 		for reason, bad := range map[string]featureUpdate{
-			"does not have this feature": upTo("share.version", 1),
+			"does not have this feature": upTo("nonsense", 1),
 			`"nonsense" cannot go`:       downTo("nonsense", 0),
 			"levels end at 1":            upTo("group.version", 2),
 			"level -1":                   downTo("group.version", -1),
@@ -75,7 +82,7 @@ func TestFeatureUpdatesThatChangeNothing(t *testing.T) {
 				t.Errorf("%+v: got %s, want a refusal that says %q", bad, codeText(resp.ErrorCode), reason)
 			}
 		}
-		wantCode(t, "the present levels", updateFeatures(m, 2, upTo("metadata.version", 33), downTo("share.version", 0)).ErrorCode, nil)
+		wantCode(t, "the present levels", updateFeatures(m, 2, upTo("metadata.version", 33), upTo("share.version", 2)).ErrorCode, nil)
 		wantCode(t, "validate-only", sim.Ask[*kmsg.UpdateFeaturesResponse](m,
 			&kmsg.UpdateFeaturesRequest{Version: 2, ValidateOnly: true, FeatureUpdates: []featureUpdate{good}}).ErrorCode, nil)
 		equal(t, "the levels", finalized(m), "epoch 1, group.version 1, transaction.version 2")

@@ -62,7 +62,7 @@ func (d *decision) checkSupported(name metadata.Feature, level int16) error {
 
 func checkFeatureUpdate(features metadata.Features, name metadata.Feature, level int16, upgradeType int8) error {
 	// Kafka's other features are always off here, so turning one off succeeds.
-	absent := slices.Contains([]metadata.Feature{"kraft.version", "share.version", "streams.version"}, name)
+	absent := slices.Contains([]metadata.Feature{"kraft.version", "streams.version"}, name)
 	switch current := features.Level(name); {
 	case upgradeType < upgrade || upgradeType > unsafeDowngrade:
 		return fmt.Errorf("the upgrade type %d is unknown", upgradeType)

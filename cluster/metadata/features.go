@@ -16,6 +16,7 @@ const (
 	EligibleLeadersVersion Feature = "eligible.leader.replicas.version"
 	GroupVersion           Feature = "group.version"
 	MetadataVersion        Feature = "metadata.version"
+	ShareVersion           Feature = "share.version"
 	TransactionVersion     Feature = "transaction.version"
 )
 
@@ -27,7 +28,13 @@ type FeatureRange struct {
 
 // SupportedFeatures lists the features that brokers announce, by name.
 func SupportedFeatures() []FeatureRange {
-	return []FeatureRange{{EligibleLeadersVersion, 0, 1}, {GroupVersion, 0, 1}, {MetadataVersion, 7, 33}, {TransactionVersion, 0, 2}}
+	return []FeatureRange{
+		{EligibleLeadersVersion, 0, 1},
+		{GroupVersion, 0, 1},
+		{MetadataVersion, 7, 33},
+		{ShareVersion, 0, 2},
+		{TransactionVersion, 0, 2},
+	}
 }
 
 // Highest returns a feature's highest level, which is 0 for one that is not supported.
