@@ -25,7 +25,12 @@ var quotaSettings = []setting{
 		doc: "The number of windows over which quotas are measured. A client that has been idle may use the quota of this many " +
 			"windows less one in a burst, and at least that of one window."},
 	{name: "quota.window.size.seconds", kind: integer, def: "1", check: atLeast(1), byName: true,
-		doc: "The length of one quota window. It is also the longest that a limit on the connection rate delays a new connection."},
+		doc: "The length of one quota window. It is also the longest that request_percentage throttles a connection, " +
+			"and that a limit on the connection rate delays a new one."},
+	{name: "controller.quota.window.num", kind: integer, def: "11", check: atLeast(1), byName: true,
+		doc: "A client that has been idle may use its controller_mutation_rate for this many windows in a burst."},
+	{name: "controller.quota.window.size.seconds", kind: integer, def: "1", check: atLeast(1), byName: true,
+		doc: "The length of one window of controller_mutation_rate."},
 	{name: "max.connections", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
 		doc: "How many connections a broker, or one listener, keeps open. Further ones are closed at once."},
 	{name: "max.connection.creation.rate", kind: integer, def: unlimited, check: atLeast(0), dynamic: true, perListener: true,
@@ -48,6 +53,13 @@ func (n *Node) QuotaWindow() QuotaWindow {
 	s := scope{node: n}
 	size, num := s.get("quota.window.size.seconds").number, s.get("quota.window.num").number
 	return QuotaWindow{Size: time.Duration(size) * time.Second, Burst: time.Duration(min(max(num-1, 1)*size, math.MaxInt32)) * time.Second}
+}
+
+// MutationBurst returns the longest time for which a client can save up its controller_mutation_rate.
+func (n *Node) MutationBurst() time.Duration {
+	s := scope{node: n}
+	size, num := s.get("controller.quota.window.size.seconds").number, s.get("controller.quota.window.num").number
+	return time.Duration(min(num*size, math.MaxInt32)) * time.Second
 }
 
 // ConnectionLimit bounds a set of connections. Either field may be [Unlimited].

@@ -34,8 +34,6 @@ func checkConfigResource(rights acl.Rights, op kmsg.ACLOperation, kind kmsg.Conf
 			return kerr.ClusterAuthorizationFailed
 		case kind == kmsg.ConfigResourceTypeBrokerLogger:
 			return errcode.New(kerr.InvalidRequest, "kserve has no named loggers: choose what it logs with --log-level when you start it.")
-		case kind == kmsg.ConfigResourceTypeClientMetrics:
-			return errcode.New(kerr.InvalidRequest, "kserve does not collect metrics from clients, so it has no subscriptions to them.")
 		}
 	default:
 		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", kind)

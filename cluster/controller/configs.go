@@ -79,6 +79,8 @@ func (d *decision) overridesOf(r resource) config.Overrides {
 		}
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return d.GroupOverrides(r.name)
+	case kmsg.ConfigResourceTypeClientMetrics:
+		return d.Subscriptions.Named(r.name)
 	case kmsg.ConfigResourceTypeBroker:
 		if r.name == "" {
 			return d.Dynamic(ids.NoNode).Cluster // with min.insync.replicas, which it always has
@@ -103,6 +105,8 @@ func (d *decision) alterResource(r resource, alterations []config.Alteration) er
 		return d.alterTopic(r.name, alterations)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return d.alterGroup(r.name, alterations)
+	case kmsg.ConfigResourceTypeClientMetrics:
+		return d.alterSubscription(r.name, alterations)
 	case kmsg.ConfigResourceTypeBroker:
 		id, err := d.brokerNamed(r.name)
 		if err != nil {

@@ -52,8 +52,13 @@ func growthOf(key kmsg.Key, records []metadata.Record) int64 {
 	case kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.CreateACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials:
 	default:
 		records = slices.DeleteFunc(slices.Clone(records), func(r metadata.Record) bool {
-			group, ok := r.(*metadata.GroupOverrides)
-			return !ok || len(group.Overrides) == 0
+			switch r := r.(type) {
+			case *metadata.GroupOverrides:
+				return len(r.Overrides) == 0
+			case *metadata.SubscriptionSet:
+				return len(r.Settings) == 0
+			}
+			return true
 		})
 	}
 	if len(records) == 0 {

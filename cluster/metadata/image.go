@@ -33,6 +33,9 @@ type Image struct {
 	Features    Features
 	TierOwner   TierOwner
 
+	// Subscriptions are those to clients' metrics.
+	Subscriptions Subscriptions
+
 	format   Format
 	terms    *immutable.List[TermBegun] // oldest first; nil below format 2
 	lineage  LineageSet

@@ -55,6 +55,7 @@ var policies = struct {
 		kindACL:             {ResetReverts, BackupCopies},
 		kindCredential:      {ResetReverts, BackupCopies},
 		kindQuota:           {ResetReverts, BackupCopies},
+		kindSubscription:    {ResetReverts, BackupCopies},
 		kindFeature:         {ResetReverts, BackupCopies},
 		kindCounters:        {ResetKeeps, BackupDescribes}, // Running clients still hold their producer ids.
 

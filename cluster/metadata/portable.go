@@ -16,13 +16,15 @@ func isLocal(r Record) bool {
 // Portable encodes the records that mean the same in another cluster, which are those that a backup copies.
 func (im *Image) Portable() []byte { return Encode(slices.DeleteFunc(im.records(), isLocal)) }
 
-// ApplyPortable applies what [Image.Portable] has encoded, and refuses any other record.
+// ApplyPortable applies what [Image.Portable] has encoded, and refuses any other record. The draft is that of a new
+// cluster, so it takes on the format that the records need.
 func (d *Draft) ApplyPortable(data []byte) error {
 	records, err := decode(data)
 	for i := 0; err == nil && i < len(records); i++ {
 		if isLocal(records[i]) {
 			return fmt.Errorf("a record of kind %d belongs to one cluster only", records[i].kind())
 		}
+		d.format = max(d.format, records[i].kind().format())
 		err = d.Apply(records[i])
 	}
 	return err

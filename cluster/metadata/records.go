@@ -43,6 +43,7 @@ const (
 	kindLineage
 	kindTierOwner
 	kindSecurity
+	kindSubscription
 )
 
 func newRecord(k kind) Record {
@@ -83,6 +84,8 @@ func newRecord(k kind) Record {
 		return new(TierOwner)
 	case kindSecurity:
 		return new(SecuritySet)
+	case kindSubscription:
+		return new(SubscriptionSet)
 	}
 	return nil
 }
@@ -256,6 +259,7 @@ func (im *Image) records() []Record {
 	records = slices.Concat(records, im.ACLs.records(), im.Credentials.records(), im.Quotas.records(), im.Features.records())
 	records = append(records, im.TierOwner.records()...)
 	records = append(records, im.security.records()...)
+	records = append(records, im.Subscriptions.records()...)
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})
 		for p := range t.Partitions() {

@@ -63,6 +63,7 @@ func (a *Applier) phases(first *metadata.Image) [][]step {
 			{new(metadata.BrokerOverrides), a.revertBrokerConfigs},
 			{new(metadata.TopicSet), a.revertTopicConfigs},
 			{new(metadata.GroupOverrides), deleteGroupConfigs},
+			{new(metadata.SubscriptionSet), deleteSubscriptions},
 			{new(metadata.Partition), func(image *metadata.Image) []call { return a.revertAssignments(image, first) }},
 			{new(metadata.Partition), electPreferredLeaders},
 		},

@@ -136,6 +136,14 @@ func deleteGroupConfigs(image *metadata.Image) []call {
 	return alterConfigs(ids.NoNode, changes)
 }
 
+func deleteSubscriptions(image *metadata.Image) []call {
+	var changes []configChange
+	for name := range image.Subscriptions.Names() {
+		changes = append(changes, configChanges(kmsg.ConfigResourceTypeClientMetrics, name, image.Subscriptions.Named(name), nil)...)
+	}
+	return alterConfigs(ids.NoNode, changes)
+}
+
 // revertAssignments adds the partitions that a topic lacks, and moves replicas to their targets.
 func (a *Applier) revertAssignments(image, first *metadata.Image) []call {
 	grow := admin.CreatePartitionsRequest()
