@@ -76,18 +76,20 @@ type live struct {
 	tls                TLS
 	connections        ConnectionLimits
 	session, heartbeat time.Duration
+	share              ShareGroup
 }
 
 func liveUnder(n *Node, d Dynamic, topic, group Overrides) live {
 	l := live{topic: n.Topic(d, topic), rates: n.Rates(d), cleanup: n.CleanupUnder(d), tls: n.TLS("A", d), connections: n.ConnectionLimits(d)}
 	l.session, l.heartbeat = n.ConsumerGroups.Timing(group)
+	l.share = n.ShareGroups.Of(group)
 	return l
 }
 
 func TestEveryChangeableSettingReachesTheRunningBroker(t *testing.T) {
 	n := mustLoad(t, "")
 	untouched := liveUnder(n, Dynamic{}, nil, nil)
-	candidates := append(strings.Fields("2 9000 50000 2097152 0.25 true compact gzip LogAppendTime 0:1 10.0.0.1:5 required TLSv1.3 TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"), "")
+	candidates := append(strings.Fields("2 500 9000 50000 2097152 0.25 true compact gzip LogAppendTime 0:1 10.0.0.1:5 required TLSv1.3 TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"), "")
 	expect := func(name string, alter func(Overrides, []Alteration) (Overrides, error), under func(Overrides) live) {
 		if !slices.ContainsFunc(candidates, func(value string) bool {
 			stored, err := alter(nil, settingTo(name, value))

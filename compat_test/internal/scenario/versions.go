@@ -26,6 +26,9 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 	kmsg.ConsumerGroupHeartbeat: {0, 1}, kmsg.ConsumerGroupDescribe: {0, 1}, kmsg.ListGroups: {0, 5}, kmsg.DescribeGroups: {0, 6},
 	kmsg.DeleteGroups: {0, 3}, kmsg.OffsetCommit: {2, 10}, kmsg.OffsetFetch: {1, 10}, kmsg.OffsetDelete: {0, 0},
 
+	kmsg.ShareGroupHeartbeat: {1, 1}, kmsg.ShareGroupDescribe: {1, 1}, kmsg.DescribeShareGroupOffsets: {0, 1},
+	kmsg.AlterShareGroupOffsets: {0, 0}, kmsg.DeleteShareGroupOffsets: {0, 0},
+
 	kmsg.InitProducerID: {0, 5}, kmsg.AddPartitionsToTxn: {0, 5}, kmsg.AddOffsetsToTxn: {0, 4}, kmsg.TxnOffsetCommit: {0, 6},
 	kmsg.EndTxn: {0, 5}, kmsg.WriteTxnMarkers: {1, 2}, kmsg.DescribeProducers: {0, 0}, kmsg.DescribeTransactions: {0, 0},
 	kmsg.ListTransactions: {0, 2},
