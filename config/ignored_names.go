@@ -114,7 +114,8 @@ func isNear(name, known string) bool {
 
 // isSecuritySetting reports whether a row decides who gets in, what they may do, or how their traffic is protected.
 func isSecuritySetting(name string) bool {
-	return startsWithAny(name, "ssl.", "sasl.", "security.", "max.connection") || strings.HasSuffix(name, ".policy.class.name") ||
+	return startsWithAny(name, "ssl.", "sasl.", "security.", "max.connection", "delegation.token.") ||
+		strings.HasSuffix(name, ".policy.class.name") ||
 		slices.Contains([]string{
 			"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found", clusterSecret, JAASFile, principalBuilder,
 			reauthInterval, "client.quota.callback.class",

@@ -12,8 +12,7 @@ import (
 
 // ignoredSafely gives the reason for each ignored setting that sounds as if it protected something.
 var ignoredSafely = map[string]string{
-	"delegation.token.expiry.check.interval.ms delegation.token.expiry.time.ms delegation.token.max.lifetime.ms " +
-		"delegation.token.secret.key delegation.token.master.key": "no delegation token lets anybody in",
+	"delegation.token.master.key": "without its successor, no delegation token lets anybody in",
 
 	"sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin sasl.kerberos.principal.to.local.rules sasl.kerberos.service.name " +
 		"sasl.kerberos.ticket.renew.jitter sasl.kerberos.ticket.renew.window.factor": "Kerberos lets nobody in",

@@ -68,7 +68,10 @@ func TestDefaults(t *testing.T) {
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, MaxSize: 1<<31 - 1,
 			OffsetMetadataMaxBytes: 4096, OffsetsRetention: 7 * 24 * time.Hour, OffsetsRetentionCheck: 10 * time.Minute,
 		},
-		Security:     Security{Protocols: map[string]Protocol{plaintext: {}}, FailedLoginDelay: 100 * time.Millisecond, IdleTimeout: 10 * time.Minute},
+		Security: Security{
+			Protocols: map[string]Protocol{plaintext: {}}, FailedLoginDelay: 100 * time.Millisecond, IdleTimeout: 10 * time.Minute,
+			DelegationTokens: DelegationTokens{MaxLifetimeMs: 7 * 86_400_000, RenewalMs: 86_400_000, CheckIntervalMs: 3_600_000},
+		},
 		Transactions: Transactions{MaxTimeout: 15 * time.Minute, IDExpiration: 7 * 24 * time.Hour, ExpirationCheckInterval: time.Hour},
 		static:       map[string]string{},
 

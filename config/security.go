@@ -72,6 +72,8 @@ type Security struct {
 	AllowIfNoACL bool
 	SuperUsers   []string // principals, such as User:admin
 
+	DelegationTokens DelegationTokens
+
 	FailedLoginDelay time.Duration
 	IdleTimeout      time.Duration // 0: none
 }

@@ -18,7 +18,7 @@ func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
 		coordinatorSettings, groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
-		securitySettings, tlsSettings, saslSettings, pluginSettings, quotaSettings, telemetrySettings, providerSettings,
+		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, telemetrySettings, providerSettings,
 	}
 }
 

@@ -24,6 +24,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"EndTxn": {0, 5}, "WriteTxnMarkers": {1, 2}, "DescribeProducers": {0, 0}, "DescribeTransactions": {0, 0},
 		"ListTransactions": {0, 2}, "SASLHandshake": {0, 1}, "SASLAuthenticate": {0, 2},
 		"DescribeACLs": {1, 3}, "CreateACLs": {1, 3}, "DeleteACLs": {1, 3},
+		"CreateDelegationToken": {1, 3}, "RenewDelegationToken": {1, 2}, "ExpireDelegationToken": {1, 2}, "DescribeDelegationToken": {1, 3},
 		"DescribeClientQuotas": {0, 1}, "AlterClientQuotas": {0, 1},
 		"DescribeUserSCRAMCredentials": {0, 0}, "AlterUserSCRAMCredentials": {0, 0},
 		"AlterConfigs": {0, 2}, "ListConfigResources": {0, 1}, "DescribeTopicPartitions": {0, 0}, "UpdateFeatures": {0, 2},

@@ -40,6 +40,10 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.alterConfigs)                 // 33
 	protocol.Route(mux, b.describeLogDirs)              // 35
 	protocol.Route(mux, b.createPartitions)             // 37
+	protocol.Route(mux, b.createDelegationToken)        // 38
+	protocol.Route(mux, b.renewDelegationToken)         // 39
+	protocol.Route(mux, b.expireDelegationToken)        // 40
+	protocol.Route(mux, b.describeDelegationToken)      // 41
 	protocol.Route(mux, b.deleteGroups)                 // 42
 	protocol.Route(mux, b.electLeaders)                 // 43
 	protocol.Route(mux, b.incrementalAlterConfigs)      // 44

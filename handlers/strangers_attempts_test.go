@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -53,6 +54,12 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 100}, lists: true},
 		{req: &kmsg.ListGroupsRequest{}, lists: true},
 		{req: &kmsg.ListTransactionsRequest{DurationFilterMillis: -1}, lists: true},
+
+		// Delegation tokens.
+		{req: &kmsg.DescribeDelegationTokenRequest{}, lists: true},
+		{req: v.createToken(), from: 3, stranger: kerr.DelegationTokenAuthorizationFailed},
+		{req: &kmsg.RenewDelegationTokenRequest{HMAC: v.token}, stranger: kerr.DelegationTokenOwnerMismatch},
+		{req: &kmsg.ExpireDelegationTokenRequest{HMAC: v.token, ExpiryPeriodMillis: 3_600_000}, stranger: kerr.DelegationTokenOwnerMismatch},
 
 		// Reading topics.
 		{req: &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}, stranger: noTopic},
@@ -198,6 +205,13 @@ func (v *vault) setCredential(user string) kmsg.Request {
 	return &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
 		{Name: user, Mechanism: 1, Iterations: 4096, Salt: []byte("secret-salt"), SaltedPassword: make([]byte, 32)},
 	}}
+}
+
+func (v *vault) createToken() kmsg.Request {
+	return &kmsg.CreateDelegationTokenRequest{
+		Version: 3, OwnerPrincipalType: new("User"), OwnerPrincipalName: new("secret-user"),
+		Renewers: []kmsg.CreateDelegationTokenRequestRenewer{{PrincipalType: "User", PrincipalName: sim.Admin}},
+	}
 }
 
 func (v *vault) setConfig(retentionBytes string) kmsg.Request {

@@ -21,7 +21,7 @@ import (
 // TestStrangersLearnAndChangeNothing sends every attempt at every version three times: without a
 // login, as a user without rights, and at last as the super user, to show that it asks for something.
 func TestStrangersLearnAndChangeNothing(t *testing.T) {
-	sim.Run(t, guarded(oneBroker), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, guarded(oneBroker, tokenKey), func(t *testing.T, c *sim.Cluster) {
 		v := newVault(t, c)
 		attempts := v.attempts()
 		for _, api := range sim.Ask[*kmsg.ApiVersionsResponse](v.m, kmsg.NewPtrApiVersionsRequest()).ApiKeys {
@@ -101,6 +101,7 @@ type vault struct {
 	topic  topic
 	txn    *txnClient
 	member string // of secret-classic, in generation 1
+	token  []byte // the HMAC of a delegation token
 }
 
 func newVault(t *testing.T, c *sim.Cluster) *vault {
@@ -113,6 +114,7 @@ func newVault(t *testing.T, c *sim.Cluster) *vault {
 	locate(v.m, 6, 0, "secret-classic")
 	txnSettle()
 	v.member = sim.Ask[*kmsg.JoinGroupResponse](v.m, v.join("secret-classic")).MemberID
+	v.token = sim.Ask[*kmsg.CreateDelegationTokenResponse](v.m, v.createToken()).HMAC
 	for _, req := range []kmsg.Request{
 		v.sync(), v.commit(secretOffset), v.consumerJoin("secret-member"),
 		v.setQuota(1e9), v.setCredential("secret-user"), v.setConfig("1000000"),

@@ -173,6 +173,18 @@ func APIs() Table {
 		kmsg.CreatePartitions: {
 			MinVersion: 0, MaxVersion: 3, MaxFrame: listFrame, Forwarded: true,
 		},
+		kmsg.CreateDelegationToken: {
+			MinVersion: 1, MaxVersion: 3, MaxFrame: fixedFrame,
+		},
+		kmsg.RenewDelegationToken: {
+			MinVersion: 1, MaxVersion: 2, MaxFrame: fixedFrame,
+		},
+		kmsg.ExpireDelegationToken: {
+			MinVersion: 1, MaxVersion: 2, MaxFrame: fixedFrame,
+		},
+		kmsg.DescribeDelegationToken: {
+			MinVersion: 1, MaxVersion: 3, MaxFrame: fixedFrame, Listing: true,
+		},
 		kmsg.DeleteGroups: {
 			MinVersion: 0, MaxVersion: 3, MaxFrame: listFrame,
 		},

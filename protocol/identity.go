@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// UserPrefix starts the principal of a user.
+const UserPrefix = "User:"
+
 // Anonymous is the principal of a client that has neither logged in nor shown a certificate.
 const Anonymous = "User:ANONYMOUS"
 
@@ -13,6 +16,8 @@ const Anonymous = "User:ANONYMOUS"
 type Identity struct {
 	// Principal is User:NAME.
 	Principal string
+	// Delegated says that the client has logged in with one of the principal's delegation tokens.
+	Delegated bool
 	// Node says that the other end is known to be a node of this cluster. No ACL or quota applies to it.
 	Node bool
 	// MayReplicate says that it may act as a follower or a coordinator. That holds for a Node. It holds

@@ -60,7 +60,7 @@ func (g *listenerGuard) identify(ctx context.Context, socket net.Conn, c *protoc
 	return stream, nil
 }
 
-func principal(user string) string { return "User:" + user }
+func principal(user string) string { return protocol.UserPrefix + user }
 
 // explainHandshake says what a failed TLS handshake most likely means, and what to do.
 func explainHandshake(err error) error {

@@ -123,6 +123,8 @@ func (g *listenerGuard) load() (err error) {
 	if cfg.Serves(g.name) {
 		g.logins, err = sasl.NewServer(sasl.Options{
 			Config: listener.Settings(), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger,
+			DelegationTokens: func() metadata.DelegationTokens { return o.Image().DelegationTokens },
+			TokenKey:         g.settings.DelegationTokens.Key,
 		})
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/kserve-broker/kserve/protocol"
@@ -52,17 +53,23 @@ func (e *userExchange) Step(ctx context.Context, c *protocol.Call, token []byte)
 	if session == nil {
 		return answer, nil, nil
 	}
-	like := noResemblance
-	if g.account != nil && session.User == g.account.User() {
-		like = sameUser
-	}
-	grant := &protocol.Grant{
-		Identity: g.identity(principal(session.User), c.Host, like), Lifetime: g.opts.Config.LoginLifetime(g.name, e.mechanism),
-	}
+	grant := &protocol.Grant{Identity: g.identityOf(session, c.Host), Lifetime: g.opts.Config.LoginLifetime(g.name, e.mechanism)}
 	if left := time.Until(session.Expires); !session.Expires.IsZero() && (grant.Lifetime == 0 || left < grant.Lifetime) {
 		grant.Lifetime = max(left, time.Millisecond) // a token within the clock skew may have none left
 	}
 	return answer, grant, nil
+}
+
+// identityOf returns the identity of a client that has logged in. A delegation token never makes its holder a node,
+// because a link of the quorum would outlast the token.
+func (g *listenerGuard) identityOf(session *sasl.Session, host netip.Addr) protocol.Identity {
+	switch {
+	case session.Delegated:
+		return protocol.Identity{Principal: principal(session.User), Delegated: true}
+	case g.account != nil && session.User == g.account.User():
+		return g.identity(principal(session.User), host, sameUser)
+	}
+	return g.identity(principal(session.User), host, noResemblance)
 }
 
 func (e *userExchange) Abandoned() error {

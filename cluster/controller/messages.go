@@ -22,6 +22,9 @@ const (
 	kindTierChange
 	// From format 2.
 	kindTierClaim
+	kindTokenCreation
+	kindTokenRenewal
+	kindTokenExpiry
 )
 
 // request is something that a broker asks of the controller.
@@ -50,6 +53,12 @@ func newRequest(k kind) request {
 		return new(TierChange)
 	case kindTierClaim:
 		return new(TierClaim)
+	case kindTokenCreation:
+		return new(TokenCreation)
+	case kindTokenRenewal:
+		return new(TokenRenewal)
+	case kindTokenExpiry:
+		return new(TokenExpiry)
 	}
 	return nil
 }

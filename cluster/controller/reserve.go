@@ -23,10 +23,13 @@ func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metad
 	records, notes := len(d.records), len(d.notes)
 	noted := d.noted
 	body, err := r.decide(d)
-	if r.kind() != kindForwarded {
-		return body, err
+	var growth int64
+	switch r := r.(type) {
+	case *forwarded:
+		growth = growthOf(kmsg.Key(r.key), d.records[records:])
+	case *TokenCreation:
+		growth = growthOf(kmsg.CreateDelegationToken, d.records[records:])
 	}
-	growth := growthOf(kmsg.Key(r.(*forwarded).key), d.records[records:])
 	if growth == 0 {
 		return body, err
 	}
@@ -49,7 +52,8 @@ func (t *term) decideWithinReserve(ctx context.Context, d *decision, base *metad
 // settings and replicas count as 0, because they replace existing records and are a way to free disk space.
 func growthOf(key kmsg.Key, records []metadata.Record) int64 {
 	switch key {
-	case kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.CreateACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials:
+	case kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.CreateACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials,
+		kmsg.CreateDelegationToken:
 	default:
 		records = slices.DeleteFunc(slices.Clone(records), func(r metadata.Record) bool {
 			switch r := r.(type) {

@@ -35,6 +35,8 @@ type term struct {
 	begun bool
 	// refusedGrowth is when the log last said that the metadata may not grow.
 	refusedGrowth time.Time
+	// checkTokensAtMs is when the expired delegation tokens are next deleted, in Unix milliseconds.
+	checkTokensAtMs int64
 
 	probes  map[Sender]context.CancelFunc
 	gone    chan Sender
@@ -133,6 +135,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	}
 	d.expireSessions()
 	d.growInternalTopics()
+	t.checkTokens(d)
 	if t.Config.AutoLeaderRebalance && !now.Before(t.rebalanceAt) && d.rebalance() {
 		t.rebalanceAt = now.Add(t.Config.LeaderImbalanceInterval)
 	}
@@ -178,7 +181,8 @@ func rejectCalls(calls []call) {
 // awaitsPropagation reports whether the sender relies on every broker knowing the outcome.
 func awaitsPropagation(r request) bool {
 	h, isHeartbeat := r.(*Heartbeat)
-	return r.kind() == kindForwarded || isHeartbeat && h.Leaving
+	_, isAboutToken := r.(TokenRequest)
+	return r.kind() == kindForwarded || isAboutToken || isHeartbeat && h.Leaving
 }
 
 // release sends the held answers that need wait no longer, or all of them.

@@ -27,11 +27,12 @@ type Image struct {
 	Counters Counters
 
 	// The zero value of each of these is empty.
-	ACLs        ACLs
-	Credentials Credentials
-	Quotas      Quotas
-	Features    Features
-	TierOwner   TierOwner
+	ACLs             ACLs
+	Credentials      Credentials
+	Quotas           Quotas
+	Features         Features
+	DelegationTokens DelegationTokens
+	TierOwner        TierOwner
 
 	// Subscriptions are those to clients' metrics.
 	Subscriptions Subscriptions

@@ -59,6 +59,9 @@ var policies = struct {
 		kindFeature:         {ResetReverts, BackupCopies},
 		kindCounters:        {ResetKeeps, BackupDescribes}, // Running clients still hold their producer ids.
 
+		// Tokens last for days at most, and a restore must not bring back one that has since been revoked.
+		kindDelegationToken: {ResetReverts, BackupOmits},
+
 		// A reset deletes a tiered topic with its tier. A backup reads the tier's records through the leaders.
 		kindTier:      {ResetKeeps, BackupOmits},
 		kindTierOwner: {ResetKeeps, BackupOmits},
@@ -71,8 +74,9 @@ var policies = struct {
 		kindLineage:  {ResetKeeps, BackupOmits},
 
 		// These leave nothing in an image.
-		kindTopicRemoved:  {ResetKeeps, BackupOmits},
-		kindBrokerRemoved: {ResetKeeps, BackupOmits},
+		kindTopicRemoved:           {ResetKeeps, BackupOmits},
+		kindBrokerRemoved:          {ResetKeeps, BackupOmits},
+		kindDelegationTokenRemoved: {ResetKeeps, BackupOmits},
 	},
 }
 

@@ -44,6 +44,8 @@ const (
 	kindTierOwner
 	kindSecurity
 	kindSubscription
+	kindDelegationToken
+	kindDelegationTokenRemoved
 )
 
 func newRecord(k kind) Record {
@@ -86,6 +88,10 @@ func newRecord(k kind) Record {
 		return new(SecuritySet)
 	case kindSubscription:
 		return new(SubscriptionSet)
+	case kindDelegationToken:
+		return new(DelegationToken)
+	case kindDelegationTokenRemoved:
+		return new(DelegationTokenRemoved)
 	}
 	return nil
 }
@@ -259,6 +265,7 @@ func (im *Image) records() []Record {
 	records = slices.Concat(records, im.ACLs.records(), im.Credentials.records(), im.Quotas.records(), im.Features.records())
 	records = append(records, im.TierOwner.records()...)
 	records = append(records, im.security.records()...)
+	records = append(records, im.DelegationTokens.records()...)
 	records = append(records, im.Subscriptions.records()...)
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})

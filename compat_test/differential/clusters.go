@@ -22,6 +22,7 @@ var (
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
 		"sasl.enabled.mechanisms=PLAIN", "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_PLAINTEXT",
 		`listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="pw" user_bob="pw";`,
+		"delegation.token.secret.key=differential",
 	})
 	// The controller's own round of preferred elections would race with those that scenarios ask for.
 	threeBrokers = slices.Concat(everyBroker, []string{"auto.leader.rebalance.enable=false"})

@@ -21,6 +21,9 @@ type Options struct {
 	Config Settings
 	// Credentials returns the SCRAM credentials that the cluster stores now.
 	Credentials func() metadata.Credentials
+	// DelegationTokens returns the tokens that the cluster stores now. It is called only if there is a TokenKey.
+	DelegationTokens func() metadata.DelegationTokens
+	TokenKey         config.TokenKey
 	// Dialer reaches the endpoint that serves the keys of OAUTHBEARER tokens.
 	Dialer protocol.Dialer
 	Logger *slog.Logger
@@ -40,7 +43,9 @@ func NewServer(o Options) (*Server, error) {
 		case config.Plain:
 			s.mechanisms[name] = func() Exchange { return plainExchange{users} }
 		case config.ScramSHA256, config.ScramSHA512:
-			s.mechanisms[name] = newScramUsers(name, users, o.Credentials).begin
+			users := newScramUsers(name, users, o.Credentials)
+			tokens := &scramTokens{scram: users.scram, key: o.TokenKey, stored: o.DelegationTokens}
+			s.mechanisms[name] = func() Exchange { return &scramExchange{users: users, tokens: tokens} }
 		case config.OAuthBearer:
 			v, err := newValidator(o)
 			if err != nil {
@@ -79,6 +84,8 @@ type Exchange interface {
 type Session struct {
 	User    string
 	Expires time.Time // zero if the credential does not expire
+	// Delegated says that the credential is one of the user's delegation tokens.
+	Delegated bool
 }
 
 // LoginFailure says why a login failed. It holds no secret.

@@ -27,7 +27,9 @@ func (tcp) Dial(ctx context.Context, addr string) (net.Conn, error) {
 
 func newServer(t *testing.T, cfg Settings, stored metadata.Credentials) *Server {
 	t.Helper()
-	s, err := NewServer(Options{cfg, func() metadata.Credentials { return stored }, tcp{}, slog.New(slog.DiscardHandler)})
+	s, err := NewServer(Options{
+		Config: cfg, Credentials: func() metadata.Credentials { return stored }, Dialer: tcp{}, Logger: slog.New(slog.DiscardHandler),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

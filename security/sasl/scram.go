@@ -6,9 +6,14 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // maxScramBytes bounds a message, the first of which is kept until the second arrives. Real ones
@@ -18,8 +23,10 @@ const maxScramBytes = 8 << 10
 // scramExchange is SCRAM (RFC 5802) without channel binding. The library's server is of no use
 // here: it takes neither librdkafka's nonce nor more than one credential for a user.
 type scramExchange struct {
-	users *scramUsers
+	users  *scramUsers
+	tokens *scramTokens
 
+	withToken         bool // user is the id of a delegation token
 	user, clientNonce string
 	header            string // the first message's GS2 header, which the second must repeat
 	nonce             string // the client's and the server's together
@@ -60,10 +67,12 @@ func (e *scramExchange) first(message string) ([]byte, error) {
 		return nil, e.refuse(malformed)
 	case !actsForSelf(fields[1], e.user):
 		return nil, actsForAnother(e.user)
-	case slices.ContainsFunc(fields[4:], func(extension string) bool { return strings.EqualFold(extension, "tokenauth=true") }):
-		return nil, e.refuse("delegation tokens are not offered")
 	}
+	e.withToken = slices.ContainsFunc(fields[4:], func(extension string) bool { return strings.EqualFold(extension, "tokenauth=true") })
 	salt, iterations := e.users.challenge(e.user)
+	if e.withToken {
+		salt, iterations = e.users.salt(e.user), staticIterations
+	}
 	e.header, e.nonce = fields[0]+","+fields[1]+",", e.clientNonce+rand.Text()
 	answer := fmt.Sprintf("r=%s,s=%s,i=%d", e.nonce, base64.StdEncoding.EncodeToString(salt), iterations)
 	e.transcript = message[len(e.header):] + "," + answer
@@ -86,18 +95,37 @@ func (e *scramExchange) final(message string) ([]byte, *Session, error) {
 		return nil, nil, e.refuse("the final SCRAM message has the wrong nonce")
 	}
 	signed := e.transcript + "," + strings.Join(fields[:last], ",")
-	credentials := e.users.credentials(e.user)
+	session, credentials, err := e.claimed()
+	if err != nil {
+		return nil, nil, e.refuse(err.Error())
+	}
 	for _, c := range credentials {
 		clientKey := scram.MAC(c.StoredKey, signed)
 		subtle.XORBytes(clientKey, clientKey, proof)
 		if hmac.Equal(scram.Sum(clientKey), c.StoredKey) {
-			return []byte("v=" + base64.StdEncoding.EncodeToString(scram.MAC(c.ServerKey, signed))), &Session{User: e.user}, nil
+			return []byte("v=" + base64.StdEncoding.EncodeToString(scram.MAC(c.ServerKey, signed))), session, nil
 		}
 	}
-	if len(credentials) == 0 {
-		return nil, nil, e.refuse("unknown user, or one with no credential for this mechanism")
+	if e.withToken {
+		return nil, nil, e.refuse("wrong HMAC for the delegation token, or the brokers differ in " + config.DelegationTokenKey)
 	}
 	return nil, nil, e.refuse("wrong password")
+}
+
+// claimed returns the session that the client asks for, and the credentials of which it must prove one.
+func (e *scramExchange) claimed() (*Session, []metadata.Credential, error) {
+	if e.withToken {
+		session, err := e.tokens.session(e.user, time.Now())
+		if err != nil {
+			return nil, nil, err
+		}
+		return session, []metadata.Credential{e.tokens.credential(e.user, e.users.salt(e.user))}, nil
+	}
+	credentials := e.users.credentials(e.user)
+	if len(credentials) == 0 {
+		return nil, nil, errors.New("unknown user, or one with no credential for this mechanism")
+	}
+	return &Session{User: e.user}, credentials, nil
 }
 
 // saslName reads a field that holds a name, in which =2C stands for a comma and =3D for =.

@@ -36,8 +36,6 @@ func newScramUsers(name string, users config.Users, stored func() metadata.Crede
 	return u
 }
 
-func (u *scramUsers) begin() Exchange { return &scramExchange{users: u} }
-
 func (u *scramUsers) salt(user string) []byte { return u.scram.MAC(u.saltKey, user)[:saltBytes] }
 
 // challenge returns what a client needs to salt its password, whether or not the user exists.

@@ -28,6 +28,9 @@ var (
 	memberIDs = []string{"MemberID", "JoinGroupResponse.LeaderID"}
 	brokerIDs = []string{"NodeID", "Leader", "LeaderID", "Replicas", "ISR"}
 
+	// tokenTimes may lie hours or days ahead, and are rounded to the hour.
+	tokenTimes = []string{"ExpiryTimestamp", "CreateDelegationTokenResponse.MaxTimestamp", "DescribeDelegationTokenResponseTokenDetail.MaxTimestamp"}
+
 	// orderedLists are those whose order means something. The others are sorted, as Kafka's come from hash tables.
 	orderedLists = []string{"Replicas", "ConfigSynonyms", "Headers", "DescribeTopicPartitionsResponse.Topics", "DescribeTopicPartitionsResponseTopic.Partitions"}
 
@@ -37,6 +40,7 @@ var (
 		"MetadataResponse.Topics", "DescribeTopicPartitionsResponse.Topics", "ListGroupsResponse.Groups", "ListTransactionsResponse.TransactionStates",
 		"DescribeLogDirsResponseDir.Topics", "ListPartitionReassignmentsResponse.Topics", "ElectLeadersResponse.Topics", "ListConfigResourcesResponse.ConfigResources",
 		"DescribeACLsResponse.Resources", "DescribeClientQuotasResponse.Entries", "DescribeUserSCRAMCredentialsResponse.Results",
+		"TokenDetails",
 	}
-	naming = []string{"Topic", "TopicID", "Group", "TransactionalID", "Name", "ResourceName", "Entity", "User", "ACLs", "Principal"}
+	naming = []string{"Topic", "TopicID", "Group", "TransactionalID", "Name", "ResourceName", "Entity", "User", "ACLs", "Principal", "TokenID"}
 )

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -118,7 +119,8 @@ func (r renderer) concerns(item reflect.Value) bool {
 	item = reflect.Indirect(item)
 	switch item.Kind() {
 	case reflect.String:
-		return strings.Contains(item.String(), r.prefix) || slices.Contains(strings.FieldsFunc(r.asked, isPunctuation), item.String())
+		return strings.Contains(item.String(), r.prefix) || r.labels["token"+item.String()] != "" ||
+			slices.Contains(strings.FieldsFunc(r.asked, isPunctuation), item.String())
 	case reflect.Array:
 		id := item.Interface().([16]byte)
 		return r.labels["id"+string(id[:])] != "" && !strings.Contains(r.labels["id"+string(id[:])], "__")
@@ -146,6 +148,8 @@ func (r renderer) string(at place, s string) string {
 	switch {
 	case at.in(memberIDs) && s != "" && !strings.HasPrefix(s, r.prefix+"m") && !strings.Contains(r.asked, s):
 		return r.label("member", s)
+	case at.field == "TokenID":
+		return r.label("token", s)
 	case at.field == "ResourceName" && s == strconv.Itoa(int(r.self)):
 		return "self"
 	}
@@ -163,6 +167,8 @@ func (r renderer) int(at place, v reflect.Value) string {
 		}
 	case at.field == "ProducerID":
 		return r.producerID(n)
+	case at.in(tokenTimes) && time.Until(time.UnixMilli(n)) > time.Hour/2:
+		return fmt.Sprintf("now+%.0fh", time.Until(time.UnixMilli(n)).Hours())
 	case at.field == "SessionID":
 		return r.label("session", strconv.FormatInt(n, 10))
 	case at.in(brokerIDs) && n == int64(r.self) && !r.wholeCluster:
@@ -183,6 +189,9 @@ func (r renderer) producerID(id int64) string {
 func (r renderer) bytes(at place, data []byte) string {
 	if at.field == "RecordBatches" {
 		return r.batches(data)
+	}
+	if at.field == "HMAC" && len(data) > 0 {
+		return r.label("hmac", string(data))
 	}
 	// The consumer protocol's structures hold names, which differ from run to run.
 	if bytes.Contains(data, []byte(r.prefix)) {

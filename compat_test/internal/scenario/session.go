@@ -163,7 +163,8 @@ func (s *Session) finish(req kmsg.Request, resp kmsg.Response) error {
 		return s.adopt(resp.(*kmsg.CreateTopicsResponse))
 	case *kmsg.DeleteTopicsRequest, *kmsg.CreatePartitionsRequest, *kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest,
 		*kmsg.AlterPartitionAssignmentsRequest, *kmsg.ElectLeadersRequest, *kmsg.UpdateFeaturesRequest, *kmsg.CreateACLsRequest,
-		*kmsg.DeleteACLsRequest, *kmsg.AlterClientQuotasRequest, *kmsg.AlterUserSCRAMCredentialsRequest:
+		*kmsg.DeleteACLsRequest, *kmsg.AlterClientQuotasRequest, *kmsg.AlterUserSCRAMCredentialsRequest,
+		*kmsg.CreateDelegationTokenRequest, *kmsg.RenewDelegationTokenRequest, *kmsg.ExpireDelegationTokenRequest:
 		return s.settle()
 	case *kmsg.EndTxnRequest:
 		return s.awaitMarkers(req.TransactionalID)

@@ -102,7 +102,7 @@ func isEmpty(text reflect.Value) bool {
 // isSecret reports whether a field may hold a credential, whose size is hidden as well.
 func isSecret(owner reflect.Value, field string) bool {
 	switch field {
-	case "SASLAuthBytes", "Salt", "SaltedPassword":
+	case "SASLAuthBytes", "Salt", "SaltedPassword", "HMAC":
 		return true
 	case "Value":
 		setting := owner.FieldByName("Name")

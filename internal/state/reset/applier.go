@@ -111,7 +111,8 @@ func (a *Applier) send(ctx context.Context, c call) error {
 	if timed, ok := c.req.(kmsg.SetTimeoutRequest); ok {
 		timed.SetTimeout(requestTimeoutMs)
 	}
-	return classify(kmsg.Key(c.req.Key()), admin.Apply(ctx, a.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded))
+	err := admin.Apply(ctx, a.Cluster, c.broker, c.req, kerr.TopicAlreadyExists, kerr.ElectionNotNeeded, kerr.DelegationTokenNotFound)
+	return classify(kmsg.Key(c.req.Key()), err)
 }
 
 // classify describes the failure of a request, and makes it a retriableError if another try may succeed.

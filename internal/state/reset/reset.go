@@ -55,6 +55,7 @@ func (a *Applier) phases(first *metadata.Image) [][]step {
 		{
 			{new(metadata.TopicSet), a.deleteTopics},
 			{new(metadata.CredentialSet), a.deleteUsers},
+			{new(metadata.DelegationToken), a.deleteDelegationTokens},
 			{new(metadata.ACLSet), a.deleteACLs},
 			{new(metadata.QuotaSet), deleteQuotas},
 			{new(metadata.FeatureSet), upgradeFeatures},

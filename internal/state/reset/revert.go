@@ -56,6 +56,15 @@ func (a *Applier) deleteUsers(image *metadata.Image) (calls []call) {
 	return calls
 }
 
+func (a *Applier) deleteDelegationTokens(image *metadata.Image) (calls []call) {
+	const atOnce = -1
+	for token := range image.DelegationTokens.All() {
+		mac := a.Config.Security.DelegationTokens.Key.HMAC(token.ID)
+		calls = append(calls, call{ids.NoNode, &kmsg.ExpireDelegationTokenRequest{Version: 2, HMAC: mac, ExpiryPeriodMillis: atOnce}})
+	}
+	return calls
+}
+
 func (a *Applier) deleteACLs(image *metadata.Image) []call {
 	wanted := map[metadata.ACL]bool{}
 	for _, acl := range a.State.ACLs {
