@@ -61,8 +61,12 @@ func TestDefaults(t *testing.T) {
 			heartbeat:    durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
 			lockDuration: durationRange{30 * time.Second, 15 * time.Second, time.Minute},
 		},
-		OffsetsTopic:            InternalTopic{Partitions: 50, FactorSetting: offsetsFactor, SegmentBytes: 8 << 20},
-		TransactionsTopic:       InternalTopic{Partitions: 50, FactorSetting: transactionsFactor, SegmentBytes: 8 << 20, Strict: true},
+		OffsetsTopic:      InternalTopic{Partitions: 50, FactorSetting: offsetsFactor, SegmentBytes: 8 << 20},
+		TransactionsTopic: InternalTopic{Partitions: 50, FactorSetting: transactionsFactor, SegmentBytes: 8 << 20, Strict: true},
+		ShareCoordinator: ShareCoordinator{
+			Topic:        InternalTopic{Partitions: 50, FactorSetting: shareStateFactor, SegmentBytes: 8 << 20, Strict: true},
+			WriteTimeout: 5 * time.Second, UpdatesPerSnapshot: 500, PruneInterval: 5 * time.Minute, ColdInterval: 5 * time.Minute,
+		},
 		CoordinatorWriteTimeout: 5 * time.Second,
 		Groups: Groups{
 			MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute, MaxSize: 1<<31 - 1,

@@ -85,6 +85,7 @@ type Node struct {
 	// ProcessBrokers is how many brokers run in this process, if it holds the whole cluster.
 	ProcessBrokers                  int
 	OffsetsTopic, TransactionsTopic InternalTopic
+	ShareCoordinator                ShareCoordinator
 	CoordinatorWriteTimeout         time.Duration
 	Groups                          Groups
 	ConsumerGroups                  ConsumerGroups

@@ -17,7 +17,8 @@ type table struct {
 func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
-		coordinatorSettings, groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
+		coordinatorSettings, shareCoordinatorSettings,
+		groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
 		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, telemetrySettings, providerSettings,
 	}
 }

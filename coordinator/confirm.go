@@ -55,7 +55,7 @@ func (r *Runtime[M]) Confirm(ctx context.Context, claim replica.Claim) error {
 	if len(r.Config.Voters) == 0 {
 		return nil // A lone node is its own quorum, and no other node can join it.
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.Config.CoordinatorWriteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.WriteTimeout)
 	defer cancel()
 	for retry := backoff.New(2*time.Millisecond, 100*time.Millisecond); ; {
 		err := r.tryToConfirm(ctx, claim)

@@ -132,7 +132,7 @@ func (r *Runtime[M]) askEpochs(client *protocol.Client, claims []replica.Claim) 
 		req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: list})
 	}
 
-	ctx, cancel := context.WithTimeout(r.life, r.Config.CoordinatorWriteTimeout)
+	ctx, cancel := context.WithTimeout(r.life, r.WriteTimeout)
 	defer cancel()
 	resp, err := client.Do(ctx, req)
 	if err != nil {

@@ -112,5 +112,10 @@ type Handle struct {
 	shard *shard
 }
 
+// Prune deletes the records below an offset from the shard's log. The records that replace them must be committed.
+func (h Handle) Prune(below record.Offset) error {
+	return h.shard.partition.Prune(h.shard.epoch, below)
+}
+
 // Run runs an event and reports true, unless the shard has been dropped.
 func (h Handle) Run(event func(*Event)) bool { return h.shard.run(event) }

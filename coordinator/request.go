@@ -63,7 +63,7 @@ func (r *Runtime[M]) awaitCommit(ctx context.Context, appended replica.AppendRes
 	if appended.Settled() {
 		return nil
 	}
-	err := appended.Wait(ctx, time.Now().Add(r.Config.CoordinatorWriteTimeout))
+	err := appended.Wait(ctx, time.Now().Add(r.WriteTimeout))
 	switch {
 	case err == nil:
 		return nil

@@ -1,5 +1,5 @@
-// Package coordinator runs replicated state machines on the partitions of a compacted topic. The
-// group and the transaction coordinator are both a [Machine] on a [Runtime].
+// Package coordinator runs replicated state machines on the partitions of an internal topic. The
+// group, the transaction and the share coordinator are each a [Machine] on a [Runtime].
 //
 // A partition's leader is the coordinator of the keys that hash to it. It loads the partition to
 // its log end into a new machine, a shard, and then runs one [Event] at a time. An event changes
@@ -20,6 +20,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -83,6 +84,8 @@ type Options struct {
 	Quorum   Quorum
 	Dialer   protocol.Dialer
 	Logger   *slog.Logger
+	// WriteTimeout is how long a reply may wait for its commit or its proof. Zero stands for offsets.commit.timeout.ms.
+	WriteTimeout time.Duration
 }
 
 // Runtime runs the shards of one topic that this broker leads.
@@ -112,6 +115,7 @@ type Runtime[M Machine] struct {
 
 // New returns a runtime that leads nothing until [Runtime.Apply] says so.
 func New[M Machine](opts Options, newMachine func() M) *Runtime[M] {
+	opts.WriteTimeout = cmp.Or(opts.WriteTimeout, opts.Config.CoordinatorWriteTimeout)
 	r := &Runtime[M]{
 		Options: opts, newMachine: newMachine, shards: map[Shard]*shard{}, peers: map[ids.Node]*peer{},
 		creating: make(chan struct{}, 1), loading: make(chan struct{}, 1), absences: map[Shard]Absence{},

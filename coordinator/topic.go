@@ -103,8 +103,9 @@ func (t Topic) creation(brokers int) *kmsg.CreateTopicsRequest {
 	set := func(name, value string) {
 		want.Configs = append(want.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
-	set("cleanup.policy", "compact")
-	set("compression.type", "producer")
+	for name, value := range config.InternalTopicOverrides(t.Name) {
+		set(name, value)
+	}
 	set("segment.bytes", strconv.FormatInt(t.SegmentBytes, 10))
 	if t.Strict {
 		minISR := t.MinISR

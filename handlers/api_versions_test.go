@@ -23,6 +23,8 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ConsumerGroupDescribe": {0, 1}, "AddPartitionsToTxn": {0, 5}, "AddOffsetsToTxn": {0, 4}, "TxnOffsetCommit": {0, 6},
 		"EndTxn": {0, 5}, "WriteTxnMarkers": {1, 2}, "DescribeProducers": {0, 0}, "DescribeTransactions": {0, 0},
 		"ListTransactions": {0, 2}, "SASLHandshake": {0, 1}, "SASLAuthenticate": {0, 2},
+		"InitializeShareGroupState": {0, 0}, "ReadShareGroupState": {0, 0}, "WriteShareGroupState": {0, 1},
+		"DeleteShareGroupState": {0, 0}, "ReadShareGroupStateSummary": {0, 1},
 		"DescribeACLs": {1, 3}, "CreateACLs": {1, 3}, "DeleteACLs": {1, 3},
 		"CreateDelegationToken": {1, 3}, "RenewDelegationToken": {1, 2}, "ExpireDelegationToken": {1, 2}, "DescribeDelegationToken": {1, 3},
 		"DescribeClientQuotas": {0, 1}, "AlterClientQuotas": {0, 1},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/security/acl"
@@ -17,16 +18,29 @@ import (
 // coordinatorType is one type of key that has a coordinator.
 type coordinatorType struct {
 	coordinator.Service
-	topic     string
-	authorize func(rights acl.Rights, op kmsg.ACLOperation, key string) error
+	topic string
+	// since is the first version of FindCoordinator that has the type.
+	since int16
+	// check refuses a key that is malformed, or that the caller may not ask about.
+	check func(rights acl.Rights, op kmsg.ACLOperation, key string) error
 }
 
 // coordinatorTypes lists the types in the order of their numbers in FindCoordinator.
 func (b *Broker) coordinatorTypes() []coordinatorType {
 	return []coordinatorType{
-		{b.Groups, metadata.OffsetsTopic, authorizeGroup},
-		{b.Txns, metadata.TransactionsTopic, authorizeTransaction},
+		{b.Groups, metadata.OffsetsTopic, 0, authorizeGroup},
+		{b.Txns, metadata.TransactionsTopic, 1, authorizeTransaction},
+		{b.Shares, metadata.ShareStateTopic, 6, checkShareKey},
 	}
+}
+
+// checkShareKey checks the key of a share partition, about which only brokers have reason to ask.
+func checkShareKey(rights acl.Rights, _ kmsg.ACLOperation, key string) error {
+	if err := authorizeCluster(rights, kmsg.ACLOperationClusterAction); err != nil {
+		return err
+	}
+	_, err := share.ParseKey(key)
+	return err
 }
 
 // findCoordinator serves FindCoordinator 0-6. The first request creates the coordinators' topic,
@@ -34,15 +48,16 @@ func (b *Broker) coordinatorTypes() []coordinatorType {
 //
 //	1: transactional ids, and error messages
 //	4: several keys at once
+//	6: share partitions
 func (b *Broker) findCoordinator(ctx context.Context, c *protocol.Call, req *kmsg.FindCoordinatorRequest) protocol.Reply {
 	c.Release()
 	types, number, rights := b.coordinatorTypes(), int(req.CoordinatorType), b.rightsOf(c)
 	createTopic := sync.OnceValue(func() error { return types[number].CreateTopic(ctx) })
 	locate := func(key string) (*metadata.Broker, error) {
-		if number < 0 || number >= len(types) {
+		if number < 0 || number >= len(types) || req.Version < types[number].since {
 			return nil, errcode.New(kerr.InvalidRequest, "Keys of type %d have no coordinator here.", number)
 		}
-		err := types[number].authorize(rights, kmsg.ACLOperationDescribe, key)
+		err := types[number].check(rights, kmsg.ACLOperationDescribe, key)
 		if err == nil {
 			err = createTopic()
 		}

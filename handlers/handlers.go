@@ -17,6 +17,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -33,6 +34,7 @@ type Broker struct {
 	Replicas  *replica.Manager
 	Groups    *group.Coordinator
 	Txns      *txn.Coordinator
+	Shares    *share.Coordinator
 	ACLs      *acl.Authorizer
 	Quotas    *quota.Manager
 	Addresses *advertise.Resolver

@@ -65,5 +65,10 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.consumerGroupDescribe)        // 69
 	protocol.Route(mux, b.listConfigResources)          // 74
 	protocol.Route(mux, b.describeTopicPartitions)      // 75
+	protocol.Route(mux, b.initializeShareGroupState)    // 83
+	protocol.Route(mux, b.readShareGroupState)          // 84
+	protocol.Route(mux, b.writeShareGroupState)         // 85
+	protocol.Route(mux, b.deleteShareGroupState)        // 86
+	protocol.Route(mux, b.readShareGroupStateSummary)   // 87
 	return mux
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -92,6 +93,7 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}}, stranger: noCluster},
 		{req: &kmsg.ListPartitionReassignmentsRequest{}, stranger: noCluster},
 		{req: &kmsg.DescribeACLsRequest{ResourceType: 1, ResourcePatternType: 1, Operation: 1, PermissionType: 1}, stranger: noCluster, lists: true},
+		{req: &kmsg.FindCoordinatorRequest{CoordinatorType: 2, CoordinatorKeys: []string{"g:" + metadata.UUID(id).String() + ":0"}}, from: 6, stranger: noCluster},
 		{req: &kmsg.DescribeClientQuotasRequest{}, stranger: noCluster, lists: true},
 		{req: &kmsg.DescribeUserSCRAMCredentialsRequest{}, stranger: noCluster, lists: true},
 
@@ -101,6 +103,21 @@ func (v *vault) attempts() []attempt {
 		{req: listOffsets(2), stranger: noTopic, admin: noTopic},
 		{req: addPartitions(), from: 4, stranger: noCluster, admin: noCluster},
 		{req: marker(true), stranger: noCluster, admin: noCluster},
+		{req: &kmsg.InitializeShareGroupStateRequest{GroupID: "shared", Topics: []kmsg.InitializeShareGroupStateRequestTopic{
+			{TopicID: id, Partitions: make([]kmsg.InitializeShareGroupStateRequestTopicPartition, 1)},
+		}}, stranger: noCluster, admin: noCluster},
+		{req: &kmsg.ReadShareGroupStateRequest{GroupID: "shared", Topics: []kmsg.ReadShareGroupStateRequestTopic{
+			{TopicID: id, Partitions: make([]kmsg.ReadShareGroupStateRequestTopicPartition, 1)},
+		}}, stranger: noCluster, admin: noCluster},
+		{req: &kmsg.WriteShareGroupStateRequest{GroupID: "shared", Topics: []kmsg.WriteShareGroupStateRequestTopic{
+			{TopicID: id, Partitions: make([]kmsg.WriteShareGroupStateRequestTopicPartition, 1)},
+		}}, stranger: noCluster, admin: noCluster},
+		{req: &kmsg.DeleteShareGroupStateRequest{GroupID: "shared", Topics: []kmsg.DeleteShareGroupStateRequestTopic{
+			{TopicID: id, Partitions: make([]kmsg.DeleteShareGroupStateRequestTopicPartition, 1)},
+		}}, stranger: noCluster, admin: noCluster},
+		{req: &kmsg.ReadShareGroupStateSummaryRequest{GroupID: "shared", Topics: []kmsg.ReadShareGroupStateSummaryRequestTopic{
+			{TopicID: id, Partitions: make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 1)},
+		}}, stranger: noCluster, admin: noCluster},
 
 		// Writing, in transactions and outside.
 		{req: produceRequest(0, -1, v.topic, 0, batch(plain, "x")), stranger: noTopic},

@@ -248,6 +248,21 @@ func APIs() Table {
 		kmsg.DescribeTopicPartitions: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame, Listing: true,
 		},
+		kmsg.InitializeShareGroupState: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
+		},
+		kmsg.ReadShareGroupState: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
+		},
+		kmsg.WriteShareGroupState: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame,
+		},
+		kmsg.DeleteShareGroupState: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
+		},
+		kmsg.ReadShareGroupStateSummary: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame,
+		},
 	}
 }
 

@@ -38,6 +38,7 @@ func CheckTopicName(name string) error {
 const (
 	OffsetsTopic      = config.OffsetsTopicName
 	TransactionsTopic = config.TransactionsTopicName
+	ShareStateTopic   = config.ShareStateTopicName
 )
 
 // IsInternal reports whether the topic is one that Kafka reserves for its coordinators.

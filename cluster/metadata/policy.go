@@ -44,8 +44,7 @@ var policies = struct {
 		// A producer that has an id writes without looking for its coordinator. If a reset deleted this topic,
 		// nothing would create it again, and the producer would retry for ever. A restore aborts open transactions.
 		{TransactionsTopic, Policy{ResetKeeps, BackupOmits}},
-		// Kafka reserves this name. No coordinator of kserve writes to the topic, so it is treated like a user's.
-		{"__share_group_state", Policy{ResetReverts, BackupCopies}},
+		{ShareStateTopic, Policy{ResetReverts, BackupCopies}},
 	},
 	records: [math.MaxInt8 + 1]Policy{
 		kindTopic:           {ResetReverts, BackupDescribes},

@@ -47,6 +47,33 @@ func (p *Partition) DeleteRecords(offset record.Offset) (Deletion, error) {
 	return Deletion{p: p, lead: p.lead, start: offset, tiered: p.tier != nil}, nil
 }
 
+// Prune moves the start of a coordinator's log up to an offset. It syncs the log first, because a loss of power could
+// otherwise take the records that replace the deleted ones.
+func (p *Partition) Prune(epoch record.Epoch, below record.Offset) error {
+	p.mu.Lock()
+	err := p.checkRole(epoch, true)
+	l := p.log
+	p.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	err = l.Sync()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if roleErr := p.checkRole(epoch, true); roleErr != nil {
+		return roleErr
+	}
+	if err == nil {
+		err = l.AdvanceStart(below)
+	}
+	if err != nil {
+		return p.handleLogError(err)
+	}
+	p.wakeAll()
+	return nil
+}
+
 // Wait returns the low watermark, the least log start among the live replicas, once it has reached the deletion's
 // offset. Electing any of those replicas then cannot bring the records back.
 func (d Deletion) Wait(ctx context.Context, deadline time.Time) (lowWatermark record.Offset, err error) {

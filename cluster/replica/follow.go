@@ -10,6 +10,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica/isr"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -91,6 +92,12 @@ func (p *Partition) follow(at position, answer *kmsg.FetchResponseTopicPartition
 	// Only now is the whole log known to be a prefix of the leader's.
 	before := p.log.Bounds()
 	p.log.SetHighWatermark(record.Offset(answer.HighWatermark))
+	if record.Offset(answer.LogStartOffset) > before.Start && p.logID.Topic == metadata.ShareStateTopic {
+		// The leader has pruned its log. See [Partition.Prune] for why the sync comes first.
+		if err := p.log.Sync(); err != nil {
+			return p.handleLogError(err)
+		}
+	}
 	err := p.log.AdvanceStart(record.Offset(answer.LogStartOffset))
 	if p.log.Bounds() != before {
 		p.consumers.wake()

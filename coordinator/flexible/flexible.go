@@ -59,6 +59,9 @@ func code[T any](c *Codec, v *T, read func(*kbin.Reader) T, write func([]byte, T
 // Int8 codes an int8.
 func (c *Codec) Int8(v *int8) { code(c, v, (*kbin.Reader).Int8, kbin.AppendInt8) }
 
+// Int16 codes an int16.
+func (c *Codec) Int16(v *int16) { code(c, v, (*kbin.Reader).Int16, kbin.AppendInt16) }
+
 // Int32 codes an int32.
 func (c *Codec) Int32(v *int32) { code(c, v, (*kbin.Reader).Int32, kbin.AppendInt32) }
 

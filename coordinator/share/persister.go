@@ -1,7 +1,3 @@
-// Package share is the share coordinator, which keeps the state of share partitions in __share_group_state, and the
-// [Persister] through which the group coordinator and the partitions' leaders reach that state.
-//
-// The package is internal to the broker and may change in any release.
 package share
 
 import (

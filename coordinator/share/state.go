@@ -1,22 +1,9 @@
 package share
 
 import (
-	"fmt"
-
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
-
-// Key names a share partition: one partition as one share group sees it.
-type Key struct {
-	Group     string
-	Partition metadata.PartitionID
-}
-
-// String returns the key as FindCoordinator takes it. Its hash decides the key's shard.
-func (k Key) String() string {
-	return fmt.Sprintf("%s:%s:%d", k.Group, k.Partition.Topic, k.Partition.Index)
-}
 
 // DeliveryState is how far the delivery of a record has come. The numbers are Kafka's.
 type DeliveryState int8
@@ -43,8 +30,7 @@ type StateBatch struct {
 }
 
 const (
-	// NoOffset is the start offset of a share partition whose leader has yet to choose one. In an [Update], it leaves the
-	// start offset as it is.
+	// NoOffset is the start offset of a share partition whose leader has yet to choose one.
 	NoOffset record.Offset = -1
 	// UnknownCount is the DeliveryCompleteCount of a share partition that has none.
 	UnknownCount int32 = -1
@@ -65,7 +51,7 @@ type State struct {
 type Update struct {
 	StateEpoch  int32
 	LeaderEpoch record.Epoch
-	// StartOffset is the new start offset, or NoOffset. What is stored about the offsets below it is dropped.
+	// StartOffset is the new start offset, unless the stored one is higher. What is stored about the offsets below it is dropped.
 	StartOffset record.Offset
 	// DeliveryCompleteCount is the number of acknowledged and archived offsets from StartOffset on, after the change.
 	DeliveryCompleteCount int32
@@ -73,7 +59,8 @@ type Update struct {
 	Batches []StateBatch
 }
 
-// Initialization creates the state of a share partition, or replaces all of it.
+// Initialization creates the state of a share partition, or replaces all of it. One that has the stored state epoch and no start
+// offset is taken for a repetition, and changes nothing.
 type Initialization struct {
 	Partition metadata.PartitionID
 	// StateEpoch is the group's epoch. It fences the updates and initializations that carry a lower one.

@@ -57,9 +57,9 @@ func (c *Coordinator) Add(ctx context.Context, a Addition) []error {
 // AddEach is Add for several transactions. They run concurrently, so that their waits overlap.
 func (c *Coordinator) AddEach(ctx context.Context, additions []Addition) [][]error {
 	outcomes := make([][]error, len(additions))
-	for from := 0; from < len(additions); from += maxBatchRequests {
+	for from := 0; from < len(additions); from += coordinator.MaxBatchRequests {
 		var running sync.WaitGroup
-		for i := from + 1; i < min(from+maxBatchRequests, len(additions)); i++ {
+		for i := from + 1; i < min(from+coordinator.MaxBatchRequests, len(additions)); i++ {
 			running.Go(func() { outcomes[i] = c.Add(ctx, additions[i]) })
 		}
 		outcomes[from] = c.Add(ctx, additions[from])

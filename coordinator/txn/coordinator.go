@@ -27,9 +27,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
-	"github.com/kserve-broker/kserve/protocol"
 )
 
 // idWait bounds the wait for the controller to hand out producer ids.
@@ -59,8 +57,8 @@ type Coordinator struct {
 
 	// Each sender has its own connections, so that slow requests do not delay the others. A verification may wait for
 	// markers, and a marker that has failed once is likely to be slow again.
-	verificationSender              *peerSender[Addition]
-	markerSender, markerRetrySender *peerSender[MarkerBatch]
+	verificationSender              *coordinator.Sender[Addition, []error]
+	markerSender, markerRetrySender *coordinator.Sender[MarkerBatch, []error]
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -71,13 +69,10 @@ func New(opts Options) *Coordinator {
 	}
 	c.Runtime = coordinator.New(opts.Options, func() *shard { return &shard{c: c, byID: map[string]*transaction{}} })
 	c.resolver = newResolver(c)
-	dial := func(to *metadata.Broker) *protocol.Client {
-		return protocol.NewClient(opts.Dialer, to.PeerAddr(), opts.Replicas.Image().PeerClientID(opts.Config.ID, to))
-	}
-	markerTimeout := opts.Config.CoordinatorWriteTimeout + transitTime
-	c.verificationSender = newPeerSender(dial, verifyWait, exchangeAdditions)
-	c.markerSender = newPeerSender(dial, markerTimeout, exchangeMarkers)
-	c.markerRetrySender = newPeerSender(dial, markerTimeout, exchangeMarkers)
+	markerTimeout := opts.Config.CoordinatorWriteTimeout + coordinator.TransitTime
+	c.verificationSender = coordinator.NewSender(opts.Options, verifyWait, exchangeAdditions)
+	c.markerSender = coordinator.NewSender(opts.Options, markerTimeout, exchangeMarkers)
+	c.markerRetrySender = coordinator.NewSender(opts.Options, markerTimeout, exchangeMarkers)
 	return c
 }
 
@@ -85,9 +80,9 @@ func New(opts Options) *Coordinator {
 func (c *Coordinator) Close() {
 	c.resolver.close()
 	c.Runtime.Close()
-	c.verificationSender.close()
-	c.markerSender.close()
-	c.markerRetrySender.close()
+	c.verificationSender.Close()
+	c.markerSender.Close()
+	c.markerRetrySender.Close()
 }
 
 // errNeedsID is returned by an event that needs an unused producer id. Fetching one may wait for the controller, which

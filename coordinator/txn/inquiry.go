@@ -128,7 +128,7 @@ func (c *Coordinator) verdictOn(ctx context.Context, q inquiry, state idState, r
 	switch {
 	case q.underWayIn(state.Status) && !restarted:
 		return underWay
-	case state.ending() && state.holds(q.Partition) && q.OpenFor < c.Config.CoordinatorWriteTimeout+transitTime+2*lastRetry:
+	case state.ending() && state.holds(q.Partition) && q.OpenFor < c.Config.CoordinatorWriteTimeout+coordinator.TransitTime+2*lastRetry:
 		// The coordinator's first attempt to send the marker may still be running. Waiting avoids a second marker.
 		return askAgain
 	case !q.Stranded && state.id != "":

@@ -82,7 +82,9 @@ type leaderBatch struct {
 
 // sendToLeaders makes one attempt to write the marker to every partition that still exists. The leaders are asked
 // concurrently.
-func (c *Coordinator) sendToLeaders(ctx context.Context, sender *peerSender[MarkerBatch], batch MarkerBatch) map[ids.Node]*leaderBatch {
+func (c *Coordinator) sendToLeaders(
+	ctx context.Context, sender *coordinator.Sender[MarkerBatch, []error], batch MarkerBatch,
+) map[ids.Node]*leaderBatch {
 	image, byLeader := c.Replicas.Image(), map[ids.Node]*leaderBatch{}
 	for _, name := range batch.Partitions {
 		if p := lookUp(image, name); p != nil {
@@ -97,7 +99,7 @@ func (c *Coordinator) sendToLeaders(ctx context.Context, sender *peerSender[Mark
 		if leader := image.Broker(id); leader == nil {
 			s.outcomes = forAll(s.partitions, kerr.LeaderNotAvailable)
 		} else if id != c.Config.ID {
-			sending.Go(func() { s.outcomes = sender.send(ctx, leader, MarkerBatch{batch.Marker, s.partitions}) })
+			sending.Go(func() { s.outcomes = send(ctx, sender, leader, MarkerBatch{batch.Marker, s.partitions}) })
 		}
 	}
 	if own := byLeader[c.Config.ID]; own != nil {

@@ -45,6 +45,6 @@ func (c *Coordinator) verifyOnce(ctx context.Context, a Addition) []error {
 	case broker.ID == c.Config.ID:
 		return c.Add(ctx, a)
 	default:
-		return c.verificationSender.send(ctx, broker, a)
+		return send(ctx, c.verificationSender, broker, a)
 	}
 }

@@ -31,6 +31,9 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 	kmsg.ShareGroupHeartbeat: {1, 1}, kmsg.ShareGroupDescribe: {1, 1}, kmsg.DescribeShareGroupOffsets: {0, 1},
 	kmsg.AlterShareGroupOffsets: {0, 0}, kmsg.DeleteShareGroupOffsets: {0, 0},
 
+	kmsg.InitializeShareGroupState: {0, 0}, kmsg.ReadShareGroupState: {0, 0}, kmsg.WriteShareGroupState: {0, 1},
+	kmsg.DeleteShareGroupState: {0, 0}, kmsg.ReadShareGroupStateSummary: {0, 1},
+
 	kmsg.InitProducerID: {0, 5}, kmsg.AddPartitionsToTxn: {0, 5}, kmsg.AddOffsetsToTxn: {0, 4}, kmsg.TxnOffsetCommit: {0, 6},
 	kmsg.EndTxn: {0, 5}, kmsg.WriteTxnMarkers: {1, 2}, kmsg.DescribeProducers: {0, 0}, kmsg.DescribeTransactions: {0, 0},
 	kmsg.ListTransactions: {0, 2},

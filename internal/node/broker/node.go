@@ -217,7 +217,7 @@ func (n *Node) serve(ctx context.Context) {
 		}
 		broker := &handlers.Broker{
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member,
-			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns,
+			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns, Shares: n.roles.shares,
 			ACLs: n.guard.ACLs, Quotas: quota.NewManager(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
 			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}

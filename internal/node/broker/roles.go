@@ -8,6 +8,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/replica"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 )
 
@@ -15,6 +16,7 @@ import (
 // that live on some of them.
 type roles struct {
 	*replica.Manager
+	shares *share.Coordinator
 	groups *group.Coordinator
 	txns   *txn.Coordinator
 	// coordinators lists them all. Each may call those before it, as a transaction's markers go to the groups.
@@ -31,12 +33,13 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 		}
 	}
 	r := &roles{Manager: replicas}
+	r.shares = share.New(on(metadata.ShareStateTopic))
 	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: authorizer})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 		LastReset: o.LastReset,
 	})
-	r.coordinators = []coordinator.Service{r.groups, r.txns}
+	r.coordinators = []coordinator.Service{r.shares, r.groups, r.txns}
 	replicas.Verifier = r.txns
 	return r
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
@@ -39,15 +40,20 @@ func (k coordinatorKeys) collect(id log.ID, b record.Batch) {
 	found := k.found[id.TopicID]
 	// A batch that cannot be decoded is skipped, and the other keys decide.
 	_ = k.codecs.Each(b, func(r record.Record) bool {
-		if name, ok := nameIn(r.Key); ok && len(found) < maxKeys {
+		if name, ok := nameIn(id.Topic, r.Key); ok && len(found) < maxKeys {
 			found[name] = id.Partition
 		}
 		return true
 	})
 }
 
-// nameIn returns the group id or transactional id in a coordinator's key. In every kind of key, it follows the version.
-func nameIn(key []byte) (string, bool) {
+// nameIn returns the part of a coordinator's key that decides its partition. A group id or transactional id follows the version
+// in every kind of key.
+func nameIn(topic string, key []byte) (string, bool) {
+	if topic == metadata.ShareStateTopic {
+		k, err := share.KeyOf(key)
+		return k.String(), err == nil
+	}
 	const head = 4
 	if len(key) < head {
 		return "", false

@@ -152,7 +152,7 @@ func (r *recovery) addTopic(id log.ID) {
 	}
 	overrides := config.Overrides{cleanupPolicy: "delete", "retention.ms": unlimited, "retention.bytes": unlimited}
 	if metadata.IsInternal(id.Topic) {
-		overrides = config.Overrides{cleanupPolicy: "compact", "compression.type": "producer"}
+		overrides = config.InternalTopicOverrides(id.Topic)
 		overrides["segment.bytes"] = strconv.Itoa(internalSegmentBytes)
 	}
 	r.apply(&metadata.TopicSet{ID: id.TopicID, Name: id.Topic, Overrides: overrides})
