@@ -93,7 +93,9 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 			fmt.Sprint("initial.broker.registration.timeout.ms=", rig.Patience.Milliseconds()),
 			fmt.Sprint("offsets.topic.replication.factor=", internalFactor),
 			fmt.Sprint("transaction.state.log.replication.factor=", internalFactor),
+			fmt.Sprint("share.coordinator.state.topic.replication.factor=", internalFactor),
 			fmt.Sprint("transaction.state.log.min.isr=", min(2, internalFactor)),
+			fmt.Sprint("share.coordinator.state.topic.min.isr=", min(2, internalFactor)),
 			"group.initial.rebalance.delay.ms=0",
 			"log.cleaner.dedupe.buffer.size=8388608", // the default takes 128 MiB of heap at the start
 		}, o.Settings, ownSettings)
