@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
@@ -299,4 +301,21 @@ func TestCallEndsWithTheLeadershipOrTheLink(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Two voters have two links, so a leader's first append can overtake the pre-vote with which its campaign began.
+func TestLatePreVoteDoesNotUnseatItsWinner(t *testing.T) {
+	inTrio(t, func(t *testing.T, c *cluster) {
+		follower := c.others(c.leader(0))[0]
+		kept, err := runOnLoop(t.Context(), follower.Node, func(l *loop, p promise[bool]) {
+			winner, term := l.leader(), l.store.hard.term+1
+			for _, kind := range []raftpb.MessageType{raftpb.MsgApp, raftpb.MsgPreVote} {
+				l.step(winner, &raftpb.Message{Type: kind.Enum(), From: &winner, To: &l.self, Term: &term})
+			}
+			p.resolve(l.leader() == winner, nil)
+		})
+		if err != nil || !kept {
+			t.Errorf("the follower kept its leader: %v, error %v", kept, err)
+		}
+	})
 }

@@ -46,7 +46,8 @@ func (l *loop) step(from uint64, m *raftpb.Message) bool {
 	}
 	switch m.GetType() {
 	case raftpb.MsgPreVote:
-		if from == l.leader() && m.GetTerm() > l.store.hard.term {
+		// The term is Raft's. The store's lags until the whole batch of events has been handled.
+		if from == l.leader() && m.GetTerm() > l.raft.BasicStatus().GetTerm() {
 			l.forgetLeader() // The leader itself asks for votes, so it has restarted or stepped down.
 		}
 	case raftpb.MsgApp:
