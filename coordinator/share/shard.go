@@ -23,6 +23,8 @@ type shard struct {
 	logStart, logEnd record.Offset
 	// These say which timers are set. A shard that has nothing to tidy has none.
 	pruneScheduled, coldScheduled bool
+	// tombstonesDue says that the log has refused the tombstones for a deleted topic.
+	tombstonesDue bool
 }
 
 // sharePartition is the state of a share partition. Only Replay changes it, and never writes to its slice of batches.
@@ -115,11 +117,11 @@ func (s *shard) Loaded(e *coordinator.Event) {
 }
 
 // TopicsChanged implements [coordinator.Machine].
-func (s *shard) TopicsChanged(e *coordinator.Event) { s.dropDeletedTopics(e) }
+func (s *shard) TopicsChanged(e *coordinator.Event) { s.Loaded(e) }
 
-// append appends records, and sees to it that those which they replace are pruned in time.
-func (s *shard) append(e *coordinator.Event, records ...coordinator.Record) error {
-	err := e.Append(records...)
+// append appends a record, and sees to it that those which it replaces are pruned in time.
+func (s *shard) append(e *coordinator.Event, r coordinator.Record) error {
+	err := e.Append(r)
 	s.scheduleUpkeep(e)
 	return err
 }

@@ -30,7 +30,7 @@ func (s *shard) scheduleUpkeep(e *coordinator.Event) {
 	}
 }
 
-func (s *shard) isTidy() bool { return int(s.logEnd-s.logStart) == len(s.partitions) }
+func (s *shard) isTidy() bool { return int(s.logEnd-s.logStart) == len(s.partitions) && !s.tombstonesDue }
 
 // snapshotColdPartitions writes the old snapshots again, unless pruning alone would leave the log tidy.
 func (s *shard) snapshotColdPartitions(e *coordinator.Event) {
@@ -47,7 +47,7 @@ func (s *shard) snapshotColdPartitions(e *coordinator.Event) {
 				records = append(records, next.record(key))
 			}
 		}
-		s.appendInBatches(e, records)
+		_ = s.appendInBatches(e, records) // After a refusal, the next round finds the rest again.
 	}
 	s.coldScheduled = false
 	s.scheduleUpkeep(e)
@@ -92,19 +92,20 @@ func (s *shard) dropDeletedTopics(e *coordinator.Event) {
 			tombstones = append(tombstones, tombstone(key))
 		}
 	}
-	s.appendInBatches(e, tombstones)
+	s.tombstonesDue = s.appendInBatches(e, tombstones) != nil
 }
 
-// appendInBatches appends records that need not survive together. It stops at a refusal, as a later round finds the rest again.
-func (s *shard) appendInBatches(e *coordinator.Event, records []coordinator.Record) {
+// appendInBatches appends records that need not survive together. It stops at the first refusal.
+func (s *shard) appendInBatches(e *coordinator.Event, records []coordinator.Record) error {
 	for len(records) > 0 {
 		count := 0
 		for bytes := 0; count < len(records) && bytes < upkeepBatchBytes; count++ {
 			bytes += len(records[count].Key) + len(records[count].Value)
 		}
-		if s.append(e, records[:count]...) != nil {
-			return
+		if err := e.Append(records[:count]...); err != nil {
+			return err
 		}
 		records = records[count:]
 	}
+	return nil
 }
