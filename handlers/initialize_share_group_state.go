@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,13 +17,15 @@ func (b *Broker) initializeShareGroupState(
 	ctx context.Context, c *protocol.Call, req *kmsg.InitializeShareGroupStateRequest,
 ) protocol.Reply {
 	c.Release()
-	isEmpty := func(t kmsg.InitializeShareGroupStateRequestTopic) bool { return len(t.Partitions) == 0 }
-	if refusal := b.refuseShareState(c, req, req.GroupID == "" || slices.ContainsFunc(req.Topics, isEmpty)); refusal != nil {
+	if refusal := b.refuseShareState(c, req, req.GroupID == ""); refusal != nil {
 		return protocol.Reply{Body: refusal}
 	}
 	resp := new(kmsg.InitializeShareGroupStateResponse)
 	var calls share.Calls
 	for _, t := range req.Topics {
+		if len(t.Partitions) == 0 {
+			continue // Only in this API does Kafka pass over such a topic.
+		}
 		results := make([]kmsg.InitializeShareGroupStateResponseTopicPartition, len(t.Partitions))
 		resp.Topics = append(resp.Topics, kmsg.InitializeShareGroupStateResponseTopic{TopicID: t.TopicID, Partitions: results})
 		for i, p := range t.Partitions {

@@ -30,6 +30,9 @@ func (b *Broker) readShareGroupStateSummary(
 		for i, p := range t.Partitions {
 			calls.Go(func() {
 				summary, err := b.Shares.Summarize(ctx, shareKey(req.GroupID, t.TopicID, p.Partition))
+				if err != nil {
+					summary.DeliveryCompleteCount = share.UnknownCount
+				}
 				results[i] = kmsg.ReadShareGroupStateSummaryResponseTopicPartition{
 					Partition: p.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 					StateEpoch: summary.StateEpoch, LeaderEpoch: int32(summary.LeaderEpoch),
