@@ -30,7 +30,9 @@ func (s *shard) scheduleUpkeep(e *coordinator.Event) {
 	}
 }
 
-func (s *shard) isTidy() bool { return int(s.logEnd-s.logStart) == len(s.partitions) && !s.tombstonesDue }
+func (s *shard) isTidy() bool {
+	return int(s.logEnd-s.logStart) == len(s.partitions) && !s.tombstonesDue
+}
 
 // snapshotColdPartitions writes the old snapshots again, unless pruning alone would leave the log tidy.
 func (s *shard) snapshotColdPartitions(e *coordinator.Event) {
