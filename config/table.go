@@ -19,7 +19,8 @@ func brokerTables() [][]setting {
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
 		coordinatorSettings, shareCoordinatorSettings,
 		groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
-		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, telemetrySettings, providerSettings,
+		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, providerSettings,
+		telemetrySettings,
 	}
 }
 

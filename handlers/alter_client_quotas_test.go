@@ -86,7 +86,6 @@ func TestAlterClientQuotasAtEveryVersion(t *testing.T) {
 			equal(t, at(v, "after removing one"), allQuotas(m), []string{"user=u client-id request_percentage:0.5"})
 			setQuota(t, m, "user=u client-id", quotaOp{Key: "request_percentage", Remove: true})
 		})
-		equal(t, "warnings", strings.Count(c.History.String(), "does not enforce"), 2)
 	})
 }
 

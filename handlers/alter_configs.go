@@ -3,10 +3,12 @@ package handlers
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // alterConfigs serves AlterConfigs 0-2, which differ only in their encoding. What a request gives
@@ -29,8 +31,11 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 		}
 		return results
 	}
+	refuseLoggers := func(alteredResource) error {
+		return errcode.New(kerr.InvalidRequest, "AlterConfigs cannot change loggers: use IncrementalAlterConfigs.")
+	}
 	resp := kmsg.NewPtrAlterConfigsResponse()
-	for _, r := range alterPermitted(b, c, req.Resources, incremental, forward) {
+	for _, r := range alterPermitted(b, c, req.Resources, incremental, forward, refuseLoggers) {
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource(r))
 	}
 	return protocol.Reply{Body: resp}

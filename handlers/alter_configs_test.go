@@ -76,7 +76,7 @@ func TestAlterConfigsRefusesEachResourceByItself(t *testing.T) {
 			replacing(kmsg.ConfigResourceTypeBrokerLogger, "1", "root=DEBUG"),
 			replacing(ofTopic, "null", "segment.ms"),
 			replacing(ofTopic, "same-key", "segment.ms=1", "segment.ms=1"),
-			replacing(kmsg.ConfigResourceTypeClientMetrics, "metrics", "interval.ms=1000"),
+			replacing(kmsg.ConfigResourceTypeClientMetrics, "metrics", "interval.ms=10"),
 			replacing(ofTopic, "bad", "segment.ms=soon"),
 			replacing(ofTopic, "twice"), replacing(ofTopic, "twice"),
 			replacing(ofTopic, "unknown"),

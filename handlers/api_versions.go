@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,7 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// maxSoftwareName is how much of its client's software name a connection keeps.
+// maxSoftwareName is how much of its client's software name, and of the version, a connection keeps.
 const maxSoftwareName = 64
 
 // apiVersions serves ApiVersions 0-5.
@@ -31,8 +32,12 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 			resp.ErrorCode = kerr.RebootstrapRequired.Code
 		default:
 			c.Software = strings.Clone(req.ClientSoftwareName[:min(len(req.ClientSoftwareName), maxSoftwareName)])
+			c.SoftwareVersion = strings.Clone(req.ClientSoftwareVersion[:min(len(req.ClientSoftwareVersion), maxSoftwareName)])
 			resp.ApiKeys = mux.Advertised()
 			announceFeatures(resp, b.Member.Image().Features, req.Version)
+			if b.Member.Image().Subscriptions.Len() == 0 {
+				resp.ApiKeys = slices.DeleteFunc(resp.ApiKeys, isTelemetry)
+			}
 			protocol.TellRun(req, resp, b.Member.Run())
 		}
 		return protocol.Reply{Body: resp}

@@ -16,7 +16,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"OffsetForLeaderEpoch": {2, 4}, "DescribeConfigs": {0, 4}, "CreatePartitions": {0, 3}, "DescribeCluster": {0, 2},
 		"ElectLeaders": {0, 2}, "AlterPartitionAssignments": {0, 1}, "ListPartitionReassignments": {0, 0},
 		"IncrementalAlterConfigs": {0, 1}, "UnregisterBroker": {0, 0}, "DescribeQuorum": {0, 2}, "DeleteRecords": {0, 2},
-		"DescribeLogDirs": {1, 5},
+		"DescribeLogDirs": {1, 5}, "AlterReplicaLogDirs": {1, 2},
 		"FindCoordinator": {0, 6}, "JoinGroup": {0, 9}, "SyncGroup": {0, 5}, "Heartbeat": {0, 4},
 		"LeaveGroup": {0, 5}, "OffsetCommit": {1, 10}, "OffsetFetch": {1, 10}, "OffsetDelete": {0, 0},
 		"ListGroups": {0, 5}, "DescribeGroups": {0, 6}, "DeleteGroups": {0, 3}, "ConsumerGroupHeartbeat": {0, 1},

@@ -29,11 +29,8 @@ func checkConfigResource(rights acl.Rights, op kmsg.ACLOperation, kind kmsg.Conf
 			return kerr.GroupAuthorizationFailed
 		}
 	case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger, kmsg.ConfigResourceTypeClientMetrics:
-		switch {
-		case !rights.MayCluster(op):
+		if !rights.MayCluster(op) {
 			return kerr.ClusterAuthorizationFailed
-		case kind == kmsg.ConfigResourceTypeBrokerLogger:
-			return errcode.New(kerr.InvalidRequest, "kserve has no named loggers: choose what it logs with --log-level when you start it.")
 		}
 	default:
 		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", kind)
@@ -49,9 +46,10 @@ type (
 
 // alterPermitted passes the resources that the caller may alter to forward, which returns a result
 // for each, and returns the results of all resources in the order of the request. For each resource,
-// incremental gives the alterations that it amounts to.
+// incremental gives the alterations that it amounts to. The broker's loggers go to alterLoggers instead of forward.
 func alterPermitted[R any](
 	b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult,
+	alterLoggers func(alteredResource) error,
 ) []alterResult {
 	type key struct {
 		kind kmsg.ConfigResourceType
@@ -74,7 +72,11 @@ func alterPermitted[R any](
 		if err == nil {
 			err = b.checkAltered(image, rights, r)
 		}
-		if err != nil {
+		ofLoggers := r.ResourceType == kmsg.ConfigResourceTypeBrokerLogger
+		if err == nil && ofLoggers {
+			err = alterLoggers(r)
+		}
+		if err != nil || ofLoggers {
 			results[i] = alterResult{
 				ResourceType: r.ResourceType, ResourceName: r.ResourceName, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 			}

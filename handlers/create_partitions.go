@@ -11,7 +11,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
-// createPartitions serves CreatePartitions 0-3, which differ only in their encoding.
+// createPartitions serves CreatePartitions 0-3.
+//
+//	3: THROTTLING_QUOTA_EXCEEDED (KIP-599)
 func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *kmsg.CreatePartitionsRequest) protocol.Reply {
 	var refused []kmsg.CreatePartitionsResponseTopic
 	rights, named := b.rightsOf(c), countByKey(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
@@ -29,5 +31,5 @@ func (b *Broker) createPartitions(ctx context.Context, c *protocol.Call, req *km
 		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.CreatePartitionsResponse)
 	}
 	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreatePartitionsResponseTopic) string { return t.Topic })...)
-	return protocol.Reply{Body: resp}
+	return withControllersThrottle(resp)
 }

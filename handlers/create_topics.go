@@ -19,6 +19,7 @@ import (
 //	1: validate-only, and error messages
 //	4: -1 for the default partition count and replication factor
 //	5: the effective counts and settings in the answer
+//	6: THROTTLING_QUOTA_EXCEEDED (KIP-599)
 //	7: topic ids
 func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.CreateTopicsRequest) protocol.Reply {
 	var refused []kmsg.CreateTopicsResponseTopic
@@ -38,7 +39,7 @@ func (b *Broker) createTopics(ctx context.Context, c *protocol.Call, req *kmsg.C
 		hideUnauthorized(rights, b.Member.Image(), &resp.Topics[i])
 	}
 	resp.Topics = append(resp.Topics, distinctBy(refused, func(t kmsg.CreateTopicsResponseTopic) string { return t.Topic })...)
-	return protocol.Reply{Body: resp}
+	return withControllersThrottle(resp)
 }
 
 func checkCreation(rights acl.Rights, topic string) error {

@@ -16,7 +16,7 @@ import (
 // deleteTopics serves DeleteTopics 0-6.
 //
 //	3: TOPIC_DELETION_DISABLED
-//	5: error messages
+//	5: error messages; THROTTLING_QUOTA_EXCEEDED (KIP-599)
 //	6: topic ids
 func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.DeleteTopicsRequest) protocol.Reply {
 	var refused []kmsg.DeleteTopicsResponseTopic
@@ -57,7 +57,7 @@ func (b *Broker) deleteTopics(ctx context.Context, c *protocol.Call, req *kmsg.D
 		resp = b.forward(ctx, c, req, req.TimeoutMillis).Body.(*kmsg.DeleteTopicsResponse)
 	}
 	resp.Topics = append(resp.Topics, refused...)
-	return protocol.Reply{Body: resp}
+	return withControllersThrottle(resp)
 }
 
 func topicRefOf(t kmsg.DeleteTopicsRequestTopic) topicRef { return topicRef{deref(t.Topic), t.TopicID} }

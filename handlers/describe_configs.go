@@ -108,6 +108,8 @@ func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigs
 			return nil, errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %q for its own settings.", b.Config.ID, name)
 		}
 		return b.Config.DescribeBroker(dynamic), nil
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return b.describeLoggers(name)
 	case kmsg.ConfigResourceTypeClientMetrics:
 		if name == "" {
 			return nil, errcode.New(kerr.InvalidRequest, "Give a subscription's name. ListConfigResources lists the names.")

@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"encoding/binary"
-	"path/filepath"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -34,10 +33,7 @@ func (b *Broker) describeLogDirs(ctx context.Context, c *protocol.Call, req *kms
 	}
 
 	dir := kmsg.NewDescribeLogDirsResponseDir()
-	dir.Dir = b.Config.DataDir
-	if absolute, err := filepath.Abs(dir.Dir); err == nil {
-		dir.Dir = absolute
-	}
+	dir.Dir = b.logDir()
 	trouble := b.DiskTrouble()
 	if trouble != "" && protocol.HasTag(req.UnknownTags, protocol.DiskTroubleTag) {
 		dir.UnknownTags.Set(protocol.DiskTroubleTag, []byte(trouble))

@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/cluster/controller"
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
@@ -33,7 +35,10 @@ func (b *Broker) forward(ctx context.Context, c *protocol.Call, req kmsg.Request
 	if key := kmsg.Key(req.Key()); !b.APIs[key].Forwarded {
 		panic("handlers: " + key.Name() + " is not marked as forwarded in the table of APIs")
 	}
-	copied := encodedRequest{req, req.AppendTo(nil)}
+	copied := encodedRequest{Request: req, body: req.AppendTo(nil)}
+	if _, limited := b.quotaOf(c, metadata.ControllerMutationRate); limited {
+		copied.requester = controller.Requester{Principal: c.Principal, ClientID: c.ClientID}
+	}
 	c.Release()
 	ctx, cancel := context.WithTimeout(ctx, min(max(millis(timeoutMillis), leastControllerWait), mostControllerWait))
 	defer cancel()
@@ -62,6 +67,10 @@ func (b *Broker) forwardIfAuthorized(
 type encodedRequest struct {
 	kmsg.Request
 	body []byte
+	// requester is set only for a client that has a controller_mutation_rate.
+	requester controller.Requester
 }
+
+func (e encodedRequest) Requester() controller.Requester { return e.requester }
 
 func (e encodedRequest) AppendTo(dst []byte) []byte { return append(dst, e.body...) }

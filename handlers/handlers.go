@@ -11,10 +11,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/base/loggers"
 	"github.com/kserve-broker/kserve/cluster/advertise"
 	"github.com/kserve-broker/kserve/cluster/membership"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/cluster/telemetry"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/share"
@@ -38,6 +40,8 @@ type Broker struct {
 	ACLs      *acl.Authorizer
 	Quotas    *quota.Manager
 	Addresses *advertise.Resolver
+	Telemetry *telemetry.Receiver
+	Loggers   *loggers.Set
 	// DiskTrouble says why the disk takes no writes, or returns "".
 	DiskTrouble func() string
 	// Problems, if set, returns the value of [protocol.ProblemsTag]. It may wait a second for other nodes.

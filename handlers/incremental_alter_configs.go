@@ -11,9 +11,11 @@ import (
 // incrementalAlterConfigs serves IncrementalAlterConfigs 0-1, which differ only in their encoding.
 func (b *Broker) incrementalAlterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.IncrementalAlterConfigsRequest) protocol.Reply {
 	same := func(r alteredResource) alteredResource { return r }
-	results := alterPermitted(b, c, req.Resources, same, func(permitted []alteredResource) []alterResult {
+	forward := func(permitted []alteredResource) []alterResult {
 		req.Resources = permitted
 		return b.forward(ctx, c, req, defaultTimeoutMillis).Body.(*kmsg.IncrementalAlterConfigsResponse).Resources
-	})
+	}
+	alterLoggers := func(r alteredResource) error { return b.alterLoggers(r, req.ValidateOnly) }
+	results := alterPermitted(b, c, req.Resources, same, forward, alterLoggers)
 	return protocol.Reply{Body: &kmsg.IncrementalAlterConfigsResponse{Resources: results}}
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 )
 
-// listConfigResources serves ListConfigResources 0-1. There are never any loggers, nor subscriptions
-// to clients' metrics, which are all that version 0 asks for.
+// listConfigResources serves ListConfigResources 0-1. Version 0 lists only the subscriptions to clients' metrics.
 //
 //	1: resources of any type (KIP-1142)
 func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *kmsg.ListConfigResourcesRequest) protocol.Reply {
@@ -24,8 +23,11 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 	case slices.ContainsFunc(req.ResourceTypes, isUnknownResourceType):
 		resp.ErrorCode = kerr.UnsupportedVersion.Code
 	}
-	if resp.ErrorCode != 0 || req.Version == 0 {
+	if resp.ErrorCode != 0 {
 		return protocol.Reply{Body: resp}
+	}
+	if req.Version == 0 {
+		req.ResourceTypes = []int8{int8(kmsg.ConfigResourceTypeClientMetrics)}
 	}
 
 	list := func(kind kmsg.ConfigResourceType, names []string) {
@@ -42,6 +44,8 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 		brokers = append(brokers, strconv.Itoa(int(a.NodeID)))
 	}
 	list(kmsg.ConfigResourceTypeGroupConfig, slices.Collect(image.ConfiguredGroupIDs()))
+	list(kmsg.ConfigResourceTypeClientMetrics, slices.Collect(image.Subscriptions.Names()))
+	list(kmsg.ConfigResourceTypeBrokerLogger, brokers)
 	list(kmsg.ConfigResourceTypeBroker, brokers)
 	list(kmsg.ConfigResourceTypeTopic, sortedTopicNames(image))
 	return protocol.Reply{Body: resp}

@@ -101,7 +101,7 @@ func describedBytes(image *metadata.Image, asked []kmsg.MetadataRequestTopic, al
 // gives up on the UNKNOWN_TOPIC_OR_PARTITION that Kafka answers.
 func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, rights acl.Rights, topics []kmsg.MetadataResponseTopic) {
 	create := kmsg.NewPtrCreateTopicsRequest()
-	create.Version = 4
+	create.Version = 6 // An older version would be served over the client's controller_mutation_rate.
 	missing := map[string]*kmsg.MetadataResponseTopic{}
 	for i := range topics {
 		switch t := &topics[i]; {
@@ -124,8 +124,10 @@ func (b *Broker) autoCreate(ctx context.Context, c *protocol.Call, rights acl.Ri
 		return
 	}
 	for _, result := range b.createTopics(ctx, c, create).Body.(*kmsg.CreateTopicsResponse).Topics {
-		if code := result.ErrorCode; code != 0 && code != kerr.TopicAlreadyExists.Code && code != kerr.RequestTimedOut.Code {
-			missing[result.Topic].ErrorCode = code
+		switch result.ErrorCode {
+		case 0, kerr.TopicAlreadyExists.Code, kerr.RequestTimedOut.Code, kerr.ThrottlingQuotaExceeded.Code:
+		default:
+			missing[result.Topic].ErrorCode = result.ErrorCode
 		}
 	}
 }

@@ -36,7 +36,8 @@ func (b *Broker) produceWithQuota(ctx context.Context, c *protocol.Call, req *km
 	// The call is not released for the wait:
 	// its records are still needed, and must be written even if the client has left by then.
 	turn := b.Quotas.QueueWrite(allowance, c.Remote, c.Size, req.Acks == 0, time.Now())
-	waited := sleep(ctx, turn.Wait)
+	var waited bool
+	c.Idle(func() { waited = sleep(ctx, turn.Wait) })
 	b.Quotas.EndWait(turn)
 	if turn.Refused || !waited {
 		// After an error code, the produces behind this one would overtake its retry.

@@ -8,6 +8,7 @@ import (
 // nothing in b, so it may be called while b serves.
 func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux(b.APIs)
+	mux.Intercept(b.withRequestQuota(mux.Serve))
 	protocol.Route(mux, b.produceWithQuota)             // 0
 	protocol.Route(mux, b.fetchWithQuota)               // 1
 	protocol.Route(mux, b.listOffsets)                  // 2
@@ -38,6 +39,7 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.deleteACLs)                   // 31
 	protocol.Route(mux, b.describeConfigs)              // 32
 	protocol.Route(mux, b.alterConfigs)                 // 33
+	protocol.Route(mux, b.alterReplicaLogDirs)          // 34
 	protocol.Route(mux, b.describeLogDirs)              // 35
 	protocol.Route(mux, b.createPartitions)             // 37
 	protocol.Route(mux, b.createDelegationToken)        // 38
@@ -63,6 +65,8 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.listTransactions)             // 66
 	protocol.Route(mux, b.consumerGroupHeartbeat)       // 68
 	protocol.Route(mux, b.consumerGroupDescribe)        // 69
+	protocol.Route(mux, b.getTelemetrySubscriptions)    // 71
+	protocol.Route(mux, b.pushTelemetry)                // 72
 	protocol.Route(mux, b.listConfigResources)          // 74
 	protocol.Route(mux, b.describeTopicPartitions)      // 75
 	protocol.Route(mux, b.initializeShareGroupState)    // 83

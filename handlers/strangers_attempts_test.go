@@ -88,6 +88,11 @@ func (v *vault) attempts() []attempt {
 		{req: describeConfigs(kmsg.ConfigResourceTypeBroker, "1"), stranger: noCluster, lists: true},
 		{req: &kmsg.ListConfigResourcesRequest{}, until: 1, stranger: noCluster},
 		{req: &kmsg.ListConfigResourcesRequest{}, from: 1, stranger: noCluster, lists: true},
+		{req: describeConfigs(kmsg.ConfigResourceTypeBrokerLogger, "1"), stranger: noCluster},
+		{req: describeConfigs(kmsg.ConfigResourceTypeClientMetrics, "s"), stranger: noCluster},
+		{req: &kmsg.AlterReplicaLogDirsRequest{Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
+			Dir: "/elsewhere", Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: name, Partitions: first}},
+		}}}, stranger: noCluster, admin: kerr.LogDirNotFound},
 		{req: &kmsg.DescribeLogDirsRequest{}, until: 3, lists: true}, // these versions have no place for an error
 		{req: &kmsg.DescribeLogDirsRequest{}, from: 3, stranger: noCluster, lists: true},
 		{req: &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}}, stranger: noCluster},

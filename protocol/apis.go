@@ -164,6 +164,9 @@ func APIs() Table {
 		kmsg.AlterConfigs: {
 			MinVersion: 0, MaxVersion: 2, MaxFrame: listFrame, Forwarded: true,
 		},
+		kmsg.AlterReplicaLogDirs: {
+			MinVersion: 1, MaxVersion: 2, MaxFrame: listFrame,
+		},
 		kmsg.DescribeLogDirs: {
 			MinVersion: 1, MaxVersion: 5, MaxFrame: listFrame, Listing: true, placeError: alwaysAtTop,
 		},
@@ -241,6 +244,12 @@ func APIs() Table {
 		},
 		kmsg.ConsumerGroupDescribe: {
 			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
+		},
+		kmsg.GetTelemetrySubscriptions: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: fixedFrame, Bootstraps: true,
+		},
+		kmsg.PushTelemetry: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame, Bootstraps: true,
 		},
 		kmsg.ListConfigResources: {
 			MinVersion: 0, MaxVersion: 1, MaxFrame: fixedFrame, Listing: true,

@@ -13,7 +13,9 @@ func (c *Call) ReserveResponse(bytes int) bool {
 	}
 	s := c.conn.server
 	c.conn.listingMemory.from = &s.listings
-	return c.conn.listingMemory.grow(s.ctx, int64(bytes), int64(bytes)) == nil
+	var err error
+	c.Idle(func() { err = c.conn.listingMemory.grow(s.ctx, int64(bytes), int64(bytes)) })
+	return err == nil
 }
 
 // Park is [Call.Release] for a handler that keeps the request's lists while it waits. If the requests that are parked

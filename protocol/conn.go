@@ -246,6 +246,7 @@ func (c *conn) waitForQueue(ready func(*replyQueue) bool) {
 
 // park prepares for a handler that is about to wait.
 func (c *conn) park() {
+	c.call.work.stop()
 	if !c.watcher.started {
 		c.in.release()
 		c.flush()

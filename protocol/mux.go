@@ -27,7 +27,11 @@ type Call struct {
 	Size          int        // of the request, in bytes
 	Identity
 
+	// SoftwareVersion is the start of the version that the client has given with Software.
+	SoftwareVersion string
+
 	conn *conn // nil in a Call that no Server made
+	work stopwatch
 }
 
 // Release tells the server that the handler is about to park. It gives the frame and its reserved

@@ -15,7 +15,7 @@ import (
 func (t Table) Refuse(req kmsg.Request, e ResponseError) kmsg.Response {
 	r := errorResponseBuilder{e.Code, e.Message, t.placeError(req, e)}
 	resp := kmsg.Key(req.Key()).Response()
-	r.mirror(structOf(resp), structOf(req))
+	r.mirror(structOf(resp), entriesOf(req))
 	resp.SetVersion(req.GetVersion())
 	switch resp := resp.(type) {
 	case *kmsg.DescribeLogDirsResponse:
@@ -47,6 +47,20 @@ func (t Table) Refuse(req kmsg.Request, e ResponseError) kmsg.Response {
 		}
 	}
 	return resp
+}
+
+// entriesOf returns a request as a structure whose lists are nested like those of its response. That is the request itself,
+// except for AlterReplicaLogDirs, which groups its topics by directory.
+func entriesOf(req kmsg.Request) reflect.Value {
+	moves, ok := req.(*kmsg.AlterReplicaLogDirsRequest)
+	if !ok {
+		return structOf(req)
+	}
+	var all kmsg.AlterReplicaLogDirsRequestDir
+	for _, dir := range moves.Dirs {
+		all.Topics = append(all.Topics, dir.Topics...)
+	}
+	return reflect.ValueOf(all)
 }
 
 // RefusesByEntry reports whether [Table.Refuse] puts an error only in the entries, so that other entries could succeed beside them.

@@ -54,12 +54,14 @@ func (r *forwarded) decide(d *decision) (wire.Struct, error) {
 	if req.ReadFrom(r.body) != nil {
 		return nil, kerr.InvalidRequest
 	}
+	d.requester = r.requester
 	resp, err := handle(d, req)
+	d.requester = Requester{}
 	if err != nil {
 		return nil, err
 	}
 	resp.SetVersion(r.version)
-	return &forwarded{r.key, r.version, resp.AppendTo(nil)}, nil
+	return &forwarded{key: r.key, version: r.version, body: resp.AppendTo(nil)}, nil
 }
 
 func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
@@ -69,7 +71,7 @@ func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.Unr
 
 // dryRun returns a copy of the decision whose records are discarded, for a request with ValidateOnly.
 func (d *decision) dryRun() *decision {
-	return &decision{Draft: d.Edit(), cfg: d.cfg, sessions: d.sessions, now: d.now}
+	return &decision{Draft: d.Edit(), cfg: d.cfg, sessions: d.sessions, now: d.now, mutations: d.mutations, requester: d.requester}
 }
 
 var errNoSuchPartition = errcode.New(kerr.UnknownTopicOrPartition, "There is no such partition.")

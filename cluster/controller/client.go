@@ -81,8 +81,12 @@ func (c *Client) AllocateProducerIDs(ctx context.Context) (first, count int64, e
 // Forward sends an admin request to the controller. It returns the response, and a metadata index at which the
 // request's changes are committed.
 func (c *Client) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, uint64, error) {
+	request := &forwarded{key: req.Key(), version: req.GetVersion(), body: req.AppendTo(nil)}
+	if ofClient, ok := req.(ClientRequest); ok {
+		request.requester = ofClient.Requester()
+	}
 	var reply forwarded
-	index, err := c.call(ctx, &forwarded{req.Key(), req.GetVersion(), req.AppendTo(nil)}, &reply)
+	index, err := c.call(ctx, request, &reply)
 	if err != nil {
 		return nil, 0, err
 	}

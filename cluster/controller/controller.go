@@ -54,6 +54,8 @@ type Options struct {
 	PeerAddr string
 	// Support is what the node's release understands.
 	Support metadata.Support
+	// Mutations, if set, enforces controller_mutation_rate.
+	Mutations MutationMeter
 }
 
 // Controller decides for the cluster whenever its node leads the quorum.

@@ -38,14 +38,14 @@ func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreateTopicsResponse()
-	left := partitionBudget(maxNewPartitions)
+	left, quota := partitionBudget(maxNewPartitions), d.mutationQuota(req.Version >= strictCreateTopics)
 	topics, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	for _, want := range topics {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.Configs = want.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
 		err := errRepeatedName
 		if !repeated[want.Topic] {
-			err = d.createTopic(want, &left)
+			err = d.createTopic(want, &left, quota)
 		}
 		result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		if err == nil {
@@ -53,10 +53,11 @@ func (d *decision) createTopics(req *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 		}
 		resp.Topics = append(resp.Topics, result)
 	}
+	resp.ThrottleMillis = quota.throttleMillis()
 	return resp
 }
 
-func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *partitionBudget) error {
+func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *partitionBudget, quota *mutationQuota) error {
 	if err := d.checkNameFree(want.Topic); err != nil {
 		return err
 	}
@@ -78,6 +79,9 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *partiti
 		return err
 	}
 	if err := d.checkMemory(want.Topic, placed); err != nil {
+		return err
+	}
+	if err := quota.take(len(placed)); err != nil {
 		return err
 	}
 	id := metadata.NewUUID()
@@ -184,21 +188,22 @@ func (d *decision) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.Cre
 		d = d.dryRun()
 	}
 	resp := kmsg.NewPtrCreatePartitionsResponse()
-	left := partitionBudget(maxNewPartitions)
+	left, quota := partitionBudget(maxNewPartitions), d.mutationQuota(req.Version >= strictCreatePartitions)
 	topics, repeated := distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	for _, want := range topics {
 		err := errRepeatedName
 		if !repeated[want.Topic] {
-			err = d.growTopic(want, &left)
+			err = d.growTopic(want, &left, quota)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: want.Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 		})
 	}
+	resp.ThrottleMillis = quota.throttleMillis()
 	return resp
 }
 
-func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *partitionBudget) (err error) {
+func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *partitionBudget, quota *mutationQuota) (err error) {
 	t := d.TopicNamed(want.Topic)
 	if t == nil {
 		return kerr.UnknownTopicOrPartition
@@ -232,6 +237,9 @@ func (d *decision) growTopic(want kmsg.CreatePartitionsRequestTopic, left *parti
 		}
 	}
 	if err := d.checkMemory(t.Name, placed); err != nil {
+		return err
+	}
+	if err := quota.take(len(placed)); err != nil {
 		return err
 	}
 	d.addPartitions(t.ID, placed)

@@ -21,6 +21,9 @@ type decision struct {
 	now      time.Time
 	// quorum is filled in only if a request asks about it, or the nodes may have changed.
 	quorum quorum.Description
+	// mutations may be nil. requester is whom the admin request that is being decided comes from.
+	mutations MutationMeter
+	requester Requester
 
 	records []metadata.Record
 	// growth is how many bytes its requests may have added to the metadata.

@@ -37,7 +37,7 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	refs = append(refs, malformed...)
 
 	resp := kmsg.NewPtrDeleteTopicsResponse()
-	before := d.Image
+	before, quota := d.Image, d.mutationQuota(req.Version >= strictDeleteTopics)
 	for _, ref := range refs {
 		result := kmsg.DeleteTopicsResponseTopic{TopicID: ref.id}
 		if ref.named {
@@ -56,12 +56,16 @@ func (d *decision) deleteTopics(req *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 			result.Topic, result.TopicID = &t.Name, t.ID
 		}
 		if err == nil {
+			err = quota.take(int(t.Len()))
+		}
+		if err == nil {
 			d.emit(&metadata.TopicRemoved{ID: t.ID})
 			d.info("topic %s deleted", t.Name)
 		}
 		result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		resp.Topics = append(resp.Topics, result)
 	}
+	resp.ThrottleMillis = quota.throttleMillis()
 	return resp
 }
 

@@ -173,7 +173,7 @@ func TestOnlyATopicCreatedWithoutAFactorGrows(t *testing.T) {
 		if unset {
 			MarkFactorUnset(&topic)
 		}
-		w.wantErr(w.createTopic(topic, new(partitionBudget(1))), nil)
+		w.wantErr(w.createTopic(topic, new(partitionBudget(1)), new(mutationQuota)), nil)
 		w.wantGrown(want)
 	}
 }

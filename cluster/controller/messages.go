@@ -263,10 +263,14 @@ func (r *producerIDs) Fields(c *wire.Codec) {
 type forwarded struct {
 	key, version int16
 	body         []byte
+	// requester is set only in a request. A release of format 1 neither sends nor reads it.
+	requester Requester
 }
 
 func (r *forwarded) Fields(c *wire.Codec) {
 	wire.Int(c, &r.key)
 	wire.Int(c, &r.version)
 	c.Bytes(&r.body)
+	c.String(&r.requester.Principal)
+	c.String(&r.requester.ClientID)
 }

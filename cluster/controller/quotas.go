@@ -85,11 +85,6 @@ func (d *decision) alterQuota(asked requestedEntity, ops []kmsg.AlterClientQuota
 	}
 	d.emit(&metadata.QuotaSet{Entity: entity, Values: next})
 	d.info("%s has new quotas", asked)
-	for _, key := range []metadata.QuotaKey{metadata.RequestPercentage, metadata.ControllerMutationRate} {
-		if next[key] != 0 && next[key] != old[key] {
-			d.warn("%s of %s is stored, but kserve does not enforce it", key, asked)
-		}
-	}
 	return nil
 }
 

@@ -193,7 +193,7 @@ func TestCancelKeepsTheMinimumOfCopies(t *testing.T) {
 func TestNewPartitionsTakeTheTargetsFactor(t *testing.T) {
 	w := newMovable(t, nodeList{1})
 	w.move(2, 3)
-	w.wantErr(w.growTopic(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 2}, new(partitionBudget(1))), nil)
+	w.wantErr(w.growTopic(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 2}, new(partitionBudget(1)), new(mutationQuota)), nil)
 	if got := w.TopicNamed("t").Partition(1).Replicas; len(got) != 2 {
 		t.Errorf("the new partition is on %v", got)
 	}

@@ -118,7 +118,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	t.sessions.renew(image, now, now.Sub(t.lastDecision) > 2*t.tick())
 	t.lastDecision = now
 
-	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members}
+	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members, mutations: t.Mutations}
 	if checkNodes {
 		t.recordNodes(d)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/compat_test/internal/rig"
@@ -105,3 +106,26 @@ const gapBeginsByHeldPoll = `(([, hours, minutes, seconds, ms]) => {
 	const early = heldAt - new Date(heldAt).setHours(hours, minutes, seconds, ms);
 	return (early + 24 * hour) % (24 * hour) < hour;
 })(document.body.innerText.match(/requests from (\d+):(\d+):(\d+)\.(\d+)/))`
+
+func TestAClientsPushedMetricsAreShownAsText(t *testing.T) {
+	inEachLayout(t, []string{"--topic=orders:1:3"}, func(t *testing.T, c console) {
+		p := c.open(t, "#/clients")
+		p.Click("Metrics")
+		p.See("No subscription asks for metrics")
+		_, err := c.client(t).Request(rig.Context(t), &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: "tills",
+			Configs: []kmsg.AlterConfigsRequestResourceConfig{
+				{Name: "metrics", Value: new("*")}, {Name: "interval.ms", Value: new("200")}, {Name: "match", Value: new("client_id=.*till.*")},
+			},
+		}}})
+		must.NoError(t, err)
+		p.See("No client has pushed metrics yet", "tills")
+
+		must.NoError(t, c.client(t, kgo.ClientID("<b>till</b>")).ProduceSync(rig.Context(t), kgo.StringRecord("tea")).FirstErr())
+		p.SeeIn("tr", "<b>till</b>", "kgo")
+		p.Shot("client-instances")
+		p.Click("<b>till</b>")
+		p.SeeIn("tr", "producer.connection.creation.total", "total")
+		p.Shot("client-metrics")
+	})
+}

@@ -24,15 +24,12 @@ func startSeeded(t *testing.T) (_ *rig.Cluster, reset func()) {
 	must.NoError(t, os.WriteFile(file, []byte("topics: [{name: seeded, replicas: 3, records: [first]}]"), 0o600))
 	c, err := kserve.Prepare(kserve.Options{Brokers: 3})
 	must.NoError(t, err)
-	api, err := c.ReservePorts(1)
-	must.NoError(t, err)
-	node := c.Node(1)
-	node.Command[slices.Index(node.Command, "--http")+1] = api[0]
+	api, node := serveHTTP(t, c), c.Node(1)
 	node.Command = append(node.Command, "--seed", file)
 	c.StartFor(t)
 	must.NoError(t, node.AwaitReadyLine(rig.Context(t)))
 	return c, func() {
-		req, err := http.NewRequestWithContext(rig.Context(t), http.MethodPost, "http://"+api[0]+"/api/v1/reset", nil)
+		req, err := http.NewRequestWithContext(rig.Context(t), http.MethodPost, "http://"+api+"/api/v1/reset", nil)
 		must.NoError(t, err)
 		resp, err := http.DefaultClient.Do(req)
 		must.NoError(t, err)
@@ -61,4 +58,14 @@ func TestSaramasProducerOutlivesAReset(t *testing.T) {
 		}
 		reset()
 	}
+}
+
+// serveHTTP has the first node of a cluster that has yet to start serve the HTTP API, and returns its address.
+func serveHTTP(t *testing.T, c *rig.Cluster) string {
+	t.Helper()
+	addrs, err := c.ReservePorts(1)
+	must.NoError(t, err)
+	node := c.Node(1)
+	node.Command[slices.Index(node.Command, "--http")+1] = addrs[0]
+	return addrs[0]
 }

@@ -39,10 +39,7 @@ func (c *Codecs) scan(b Batch) (*scanner, error) {
 	if !codec.known() {
 		return nil, unknownCodec(codec)
 	}
-	s, ok := c.scanners[codec].Get().(*scanner)
-	if !ok {
-		s = &scanner{codec: codec, decoder: newDecoder(codec)}
-	}
+	s := c.scannerFor(codec)
 	s.limit = maxExpandedBytes
 	if codec == None {
 		s.window = b[HeaderSize:]
@@ -51,6 +48,13 @@ func (c *Codecs) scan(b Batch) (*scanner, error) {
 		return nil, undecodable(codec, err)
 	}
 	return s, nil
+}
+
+func (c *Codecs) scannerFor(codec Codec) *scanner {
+	if s, ok := c.scanners[codec].Get().(*scanner); ok {
+		return s
+	}
+	return &scanner{codec: codec, decoder: newDecoder(codec)}
 }
 
 func (c *Codecs) release(s *scanner) {

@@ -1,5 +1,5 @@
-// Package quota limits clients' byte rates, by user and client id, and their connections. It only keeps count and says
-// how long to wait. Its callers do the waiting.
+// Package quota limits clients' byte rates, request time and changes to topics, by user and client id, and their
+// connections. It only keeps count and says how long to wait. Its callers do the waiting.
 //
 // It is part of the broker's insides and may change in any release.
 package quota

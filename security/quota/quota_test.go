@@ -176,3 +176,18 @@ func TestReadsUnderWayShareTheBurst(t *testing.T) {
 		t.Errorf("the next read may take %d bytes, want the rest of the burst", third)
 	}
 }
+
+func TestRequestTimeIsThrottledForAtMostAWindowAndThenForgiven(t *testing.T) {
+	m, onePercent := NewManager(load(t), slog.New(slog.DiscardHandler)), Allowance{rate: 1}
+	for _, step := range []struct{ at, worked, want time.Duration }{
+		{0, 100*time.Millisecond - transportTime, 0}, // the whole burst
+		{0, time.Millisecond - transportTime, 100 * time.Millisecond},
+		{0, time.Hour, time.Second},
+		{9 * time.Second, 0, time.Second},
+		{11 * time.Second, 0, 0},
+	} {
+		if got := m.Worked(onePercent, step.worked, t0.Add(step.at)); got != step.want {
+			t.Errorf("after %v of work at %v, the throttle is %v, want %v", step.worked, step.at, got, step.want)
+		}
+	}
+}

@@ -29,6 +29,7 @@ const (
 	Features            Program = "org.apache.kafka.tools.FeatureCommand"                      // kafka-features.sh
 	DeleteRecords       Program = "org.apache.kafka.tools.DeleteRecordsCommand"                // kafka-delete-records.sh
 	GetOffsets          Program = "org.apache.kafka.tools.GetOffsetShell"                      // kafka-get-offsets.sh
+	ClientMetrics       Program = "org.apache.kafka.tools.ClientMetricsCommand"                // kafka-client-metrics.sh
 	ProducerPerformance Program = "org.apache.kafka.tools.ProducerPerformance"                 // kafka-producer-perf-test.sh
 	ConsumerPerformance Program = "org.apache.kafka.tools.ConsumerPerformance"                 // kafka-consumer-perf-test.sh
 	storage             Program = "kafka.tools.StorageTool"                                    // kafka-storage.sh

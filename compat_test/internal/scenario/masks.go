@@ -19,7 +19,7 @@ var (
 	anyValue = []string{
 		"MetadataResponseBroker.Host", "DescribeClusterResponseBroker.Host", "FindCoordinatorResponse.Host", "FindCoordinatorResponseCoordinator.Host",
 		"ProduceResponseBroker.Host", "FetchResponseBroker.Host", "Port", "ClientHost", "ClusterID", "ControllerID",
-		"Dir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch",
+		"Dir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch", "ThrottleMillis",
 		"DescribeQuorumResponseTopicPartition.LeaderEpoch", "DescribeQuorumResponseTopicPartition.HighWatermark", "DescribeQuorumResponseNodeListener.Host",
 		"DescribeQuorumResponseTopicPartitionReplicaState.LogEndOffset",
 	}

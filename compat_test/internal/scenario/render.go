@@ -56,6 +56,9 @@ func (r renderer) fields(v reflect.Value) string {
 	if id, name := v.FieldByName("TopicID"), reflect.Indirect(v.FieldByName("Topic")); id.IsValid() && name.IsValid() && name.String() != "" {
 		r.learnTopic(name.String(), id.Interface().([16]byte))
 	}
+	if dir, ok := v.Interface().(kmsg.DescribeLogDirsResponseDir); ok {
+		r.bind("dir", dir.Dir, "#dir")
+	}
 	var parts []string
 	for i := range v.NumField() {
 		name, field := v.Type().Field(i).Name, v.Field(i)
@@ -171,6 +174,8 @@ func (r renderer) int(at place, v reflect.Value) string {
 		return fmt.Sprintf("now+%.0fh", time.Until(time.UnixMilli(n)).Hours())
 	case at.field == "SessionID":
 		return r.label("session", strconv.FormatInt(n, 10))
+	case at.field == "SubscriptionID":
+		return r.label("subscription", strconv.FormatInt(n, 10))
 	case at.in(brokerIDs) && n == int64(r.self) && !r.wholeCluster:
 		return "self"
 	}

@@ -47,6 +47,12 @@ func (t *Target) Open(ctx context.Context) error {
 	for _, api := range resp.(*kmsg.ApiVersionsResponse).ApiKeys {
 		t.APIs[kmsg.Key(api.ApiKey)] = api
 	}
+	// A broker serves the APIs of client telemetry without advertising them. They came to Kafka together with this one.
+	if _, ok := t.APIs[kmsg.ListConfigResources]; ok {
+		for _, key := range []kmsg.Key{kmsg.GetTelemetrySubscriptions, kmsg.PushTelemetry} {
+			t.APIs[key] = kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16()}
+		}
+	}
 	resp, err = s.must("Metadata Topics=[]")
 	if err != nil {
 		return err

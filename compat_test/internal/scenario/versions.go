@@ -24,6 +24,8 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 	kmsg.CreateDelegationToken: {1, 3}, kmsg.RenewDelegationToken: {1, 2}, kmsg.ExpireDelegationToken: {1, 2},
 	kmsg.DescribeDelegationToken: {1, 3},
 
+	kmsg.AlterReplicaLogDirs: {1, 2}, kmsg.GetTelemetrySubscriptions: {0, 0}, kmsg.PushTelemetry: {0, 0},
+
 	kmsg.FindCoordinator: {0, 6}, kmsg.JoinGroup: {0, 9}, kmsg.SyncGroup: {0, 5}, kmsg.Heartbeat: {0, 4}, kmsg.LeaveGroup: {0, 5},
 	kmsg.ConsumerGroupHeartbeat: {0, 1}, kmsg.ConsumerGroupDescribe: {0, 1}, kmsg.ListGroups: {0, 5}, kmsg.DescribeGroups: {0, 6},
 	kmsg.DeleteGroups: {0, 3}, kmsg.OffsetCommit: {2, 10}, kmsg.OffsetFetch: {1, 10}, kmsg.OffsetDelete: {0, 0},

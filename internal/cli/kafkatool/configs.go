@@ -35,7 +35,7 @@ func configsTool(l *call) error {
 	var (
 		c       configsCall
 		names   []entity // without their kinds, with which they pair in order
-		kinds   = l.repeated("topics, brokers, groups, users, clients or ips.", "entity-type")
+		kinds   = l.repeated("topics, brokers, broker-loggers, groups, client-metrics, users, clients or ips.", "entity-type")
 		added   = l.repeated("Configs to set, as a=1,b=[x,y].", "add-config")
 		removed = l.repeated("Configs to remove, as a,b.", "delete-config")
 		file    = l.String("add-config-file", "", "A properties file of configs to set.")
@@ -56,6 +56,8 @@ func configsTool(l *call) error {
 	declare(&names, "", "entity-name", "entity-default")
 	declare(&c.entities, "topic", "topic", "")
 	declare(&c.entities, "group", "group", "")
+	declare(&c.entities, "broker-logger", "broker-logger", "")
+	declare(&c.entities, "client-metric", "client-metrics", "")
 	for _, kind := range []string{"broker", "user", "client", "ip"} {
 		declare(&c.entities, kind, kind, kind+"-defaults")
 	}
@@ -70,6 +72,7 @@ func configsTool(l *call) error {
 	for i, kind := range *kinds {
 		names[i].kind, err = choose("--entity-type", kind, map[string]string{
 			"topics": "topic", "brokers": "broker", "groups": "group", "users": "user", "clients": "client", "ips": "ip",
+			"broker-loggers": "broker-logger", "client-metrics": "client-metric",
 		})
 		if err != nil {
 			return err
@@ -121,7 +124,7 @@ func (c *configsCall) job(alter bool) (cli.Job, error) {
 	}
 	var describe, change cli.Job
 	switch strings.Join(kinds, " ") {
-	case "topic", "group", "broker":
+	case "topic", "group", "broker", "broker-logger", "client-metric":
 		if c.entities[0].isDefault && kinds[0] != "broker" {
 			return nil, fmt.Errorf("there is no default %s: give --entity-name", kinds[0])
 		}
@@ -148,6 +151,7 @@ func (c *configsCall) job(alter bool) (cli.Job, error) {
 func (e entity) resourceType() kmsg.ConfigResourceType {
 	return map[string]kmsg.ConfigResourceType{
 		"topic": kmsg.ConfigResourceTypeTopic, "broker": kmsg.ConfigResourceTypeBroker, "group": kmsg.ConfigResourceTypeGroupConfig,
+		"broker-logger": kmsg.ConfigResourceTypeBrokerLogger, "client-metric": kmsg.ConfigResourceTypeClientMetrics,
 	}[e.kind]
 }
 
@@ -164,6 +168,8 @@ func (e entity) resourceNames(ctx context.Context, s *cli.Session) (names []stri
 		return []string{cli.OrZero(e.name)}, nil
 	case e.kind == "group":
 		return groupNames(ctx, s)
+	case e.kind == "broker-logger" || e.kind == "client-metric":
+		return listResources(ctx, s, e.resourceType())
 	}
 	l, err := s.Layout(ctx)
 	if e.kind == "topic" {
@@ -173,6 +179,18 @@ func (e entity) resourceNames(ctx context.Context, s *cli.Session) (names []stri
 		names = append(names, cli.Number(b.ID))
 	}
 	return append(names, ""), err
+}
+
+func listResources(ctx context.Context, s *cli.Session, kind kmsg.ConfigResourceType) (names []string, _ error) {
+	req := &kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(kind)}}
+	resp, err := req.RequestWith(ctx, s.Client)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range resp.ConfigResources {
+		names = append(names, r.Name)
+	}
+	return names, cli.RefusedWith("list the resources of type", kind.String(), resp.ErrorCode, nil)
 }
 
 func (c *configsCall) describeResources(ctx context.Context, s *cli.Session) error {
@@ -200,7 +218,8 @@ func (c *configsCall) describeResources(ctx context.Context, s *cli.Session) err
 }
 
 func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseResource) string {
-	own, text := "DYNAMIC_"+strings.ToUpper(kind)+"_CONFIG", fmt.Sprintf("configs for %s %s are:\n", kind, visible.Line(r.ResourceName))
+	own, text := "DYNAMIC_"+r.ResourceType.String(), fmt.Sprintf("configs for %s %s are:\n", kind, visible.Line(r.ResourceName))
+	own = strings.TrimSuffix(own, "_CONFIG") + "_CONFIG"
 	switch {
 	case r.ResourceName == "":
 		own, text = "DYNAMIC_DEFAULT_BROKER_CONFIG", "Default configs for brokers in the cluster are:\n"
@@ -225,8 +244,8 @@ func (c *configsCall) configsText(kind string, r kmsg.DescribeConfigsResponseRes
 }
 
 func sourceName(source kmsg.ConfigSource) string {
-	if source == kmsg.ConfigSourceGroupConfig {
-		return "DYNAMIC_GROUP_CONFIG"
+	if source == kmsg.ConfigSourceGroupConfig || source == kmsg.ConfigSourceClientMetricsConfig {
+		return "DYNAMIC_" + source.String()
 	}
 	return source.String()
 }

@@ -24,7 +24,7 @@ func (n *Node) buildInspected() {
 	}
 	if r := n.roles; r != nil {
 		n.inspected.Replicas, n.inspected.Groups, n.inspected.Txns, n.inspected.Ask = r.Manager, r.groups, r.txns, n.askForConsole
-		n.inspected.Traffic, n.inspected.Run = n.meter, n.member.Run
+		n.inspected.Traffic, n.inspected.Telemetry, n.inspected.Run = n.meter, n.telemetry, n.member.Run
 	}
 	close(n.assembled)
 }

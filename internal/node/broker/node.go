@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/base/loggers"
 	"github.com/kserve-broker/kserve/base/objstore"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/advertise"
@@ -24,6 +25,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/cluster/telemetry"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/handlers"
@@ -85,10 +87,12 @@ type Node struct {
 	quorum     *quorum.Node
 	controller *controller.Controller
 	feed       *timeline.Feed
-	// These three are nil on a node that is a controller only.
-	roles  *roles
-	member *membership.Member
-	meter  *traffic.Recorder
+	loggers    *loggers.Set // wraps the logger, and replaces it in opts.Logger
+	// These four are nil on a node that is a controller only.
+	roles     *roles
+	member    *membership.Member
+	meter     *traffic.Recorder
+	telemetry *telemetry.Receiver
 	// These two are set before serving is closed.
 	server *protocol.Server
 	ownMux func() *protocol.Mux // for Ask
@@ -107,9 +111,11 @@ type Node struct {
 // directory, even if it fails to start.
 func Start(opts Options) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
+	named := newLoggers(opts.Logger)
+	opts.Logger = named.Logger()
 	disk := newDiskWatch(opts)
 	opts.FS = disk
-	n := &Node{opts: opts, disk: disk, store: metadata.NewStore(), life: ctx, stop: stop}
+	n := &Node{opts: opts, disk: disk, loggers: named, store: metadata.NewStore(), life: ctx, stop: stop}
 	n.assembled, n.serving, n.failed = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	n.close = sync.OnceValue(n.shutDown)
 	err := n.startGuard()
@@ -152,7 +158,7 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	o, cfg := n.opts, n.opts.Config
 	c := controller.New(controller.Options{
 		Config: cfg, Store: n.store, Dialer: o.Dialer, Logger: o.Logger,
-		Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(),
+		Directory: n.directory, PeerAddr: peerAddr(o), Support: o.support(), Mutations: quota.NewMutations(cfg),
 	})
 	n.feed = timeline.NewFeed(o.Timeline, cfg.ID, cfg.ElectionTimeout)
 	n.store.OnApply = n.feed.Applied
@@ -196,6 +202,7 @@ func (n *Node) startBroker() error {
 		listeners = append(listeners, l.Name)
 	}
 	n.meter = traffic.NewRecorder(cmp.Or(o.ClientList, new(traffic.ClientList)), n.member.Image, listeners...)
+	n.telemetry = telemetry.NewReceiver(o.Config, replicas.Codecs())
 	n.roles = newRoles(o, replicas, n.member, quorumView{n.quorum, n.store}, handlers.NewTopicAuthorizer(n.guard.ACLs))
 	n.member.Start(n.roles)
 	return nil
@@ -219,6 +226,7 @@ func (n *Node) serve(ctx context.Context) {
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member,
 			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns, Shares: n.roles.shares,
 			ACLs: n.guard.ACLs, Quotas: quota.NewManager(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
+			Telemetry: n.telemetry, Loggers: n.loggers,
 			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })

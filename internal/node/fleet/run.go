@@ -208,6 +208,14 @@ func (h mutingHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return !h.muted.Load() && h.Handler.Enabled(ctx, level)
 }
 
+// Handle checks again, because a logger whose level a client has set does not ask Enabled.
+func (h mutingHandler) Handle(ctx context.Context, r slog.Record) error {
+	if h.muted.Load() {
+		return nil
+	}
+	return h.Handler.Handle(ctx, r)
+}
+
 func (h mutingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return mutingHandler{h.Handler.WithAttrs(attrs), h.muted}
 }

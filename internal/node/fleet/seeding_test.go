@@ -72,7 +72,7 @@ func (m *machine) holdsRecords(f *Fleet, topic, want string) {
 
 // resettable renders what a reset has to restore.
 func resettable(image *metadata.Image) string {
-	lines := []string{fmt.Sprint(image.ACLs.Sorted(), image.Quotas.Len(), image.ConfiguredGroups(), image.Dynamic(1), image.Features.Level(metadata.GroupVersion))}
+	lines := []string{fmt.Sprint(image.ACLs.Sorted(), image.Quotas.Len(), image.Subscriptions.Len(), image.ConfiguredGroups(), image.Dynamic(1), image.Features.Level(metadata.GroupVersion))}
 	for id := range image.Credentials.All() {
 		lines = append(lines, fmt.Sprint(id))
 	}
@@ -118,7 +118,12 @@ func TestTheManualsSeedIsSownAndResetTo(t *testing.T) {
 		m.check(second(admin.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{"orders": {0: {3}, 1: {3, 2, 1}}})))
 		m.check(second(f.Ask(ctx, 1, &kmsg.UpdateFeaturesRequest{FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: "group.version", UpgradeType: 2}}})))
 		m.check(second(f.Ask(ctx, 1, &kmsg.IncrementalAlterConfigsRequest{Resources: settingsOfGroup("g")})))
-		if image := f.Metadata(); image.ACLs.Len() != 4 || image.Credentials.Len() != 2 || image.Quotas.Len() != 1 || image.ConfiguredGroups() != 1 {
+		m.check(second(f.Ask(ctx, 1, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: "s",
+			Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: "metrics", Value: new("*")}},
+		}}})))
+		if image := f.Metadata(); image.ACLs.Len() != 4 || image.Credentials.Len() != 2 || image.Quotas.Len() != 1 ||
+			image.Subscriptions.Len() != 1 || image.ConfiguredGroups() != 1 {
 			t.Fatalf("the test changed too little:\n%s", resettable(image))
 		}
 

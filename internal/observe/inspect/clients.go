@@ -81,17 +81,21 @@ func clientsOf(clientList *traffic.ClientList, search string) brokerClients {
 		return !slices.ContainsFunc(names, func(name string) bool { return matches(name, search) })
 	})
 	slices.SortFunc(answer.Clients, compareClients)
+	answer.Clients, answer.Cut = firstThatFit(answer.Clients)
+	return answer
+}
+
+// firstThatFit returns as many of a broker's clients as fit in its answer, and reports whether any are left out.
+func firstThatFit[T any](clients []T) (_ []T, cut bool) {
 	size := 0
-	for i, c := range answer.Clients {
+	for i, c := range clients {
 		encoded, err := json.Marshal(c)
 		size += len(encoded)
 		if err != nil || size > maxClientBytes {
-			answer.Clients = answer.Clients[:i]
-			answer.Cut = true
-			break
+			return clients[:i], true
 		}
 	}
-	return answer
+	return clients, false
 }
 
 // firstStarts remembers when each broker's process had started at its first answer. This reveals the restart of

@@ -28,6 +28,7 @@ type Cluster struct {
 func Queries() []query.Served {
 	return []query.Served{
 		statusQuery, workloadQuery, clientsQuery, runQuery, faultsQuery, appliedQuery,
+		instancesQuery, instanceMetricsQuery,
 		usageQuery, replicaQuery, watermarkQuery, configQuery, deletionQuery,
 		groupsQuery, groupTopicsQuery, groupQuery.From(nil), backlogQuery.From(nil),
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/cluster/quorum"
 	"github.com/kserve-broker/kserve/cluster/replica"
+	"github.com/kserve-broker/kserve/cluster/telemetry"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/txn"
@@ -36,6 +37,8 @@ type Node struct {
 	Groups   *group.Coordinator
 	Txns     *txn.Coordinator
 	Traffic  *traffic.Recorder
+	// Telemetry has the metrics that clients have pushed.
+	Telemetry *telemetry.Receiver
 	// Run returns the id of this run of the broker.
 	Run func() string
 	// Ask answers a request with every right.

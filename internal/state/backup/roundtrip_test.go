@@ -121,6 +121,9 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		_, err = c.client.Request(c.ctx(), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "reader",
 			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "consumer.session.timeout.ms", Value: new("50000")}},
+		}, {
+			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: "all",
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "metrics", Value: new("*")}},
 		}}})
 		must.NoError(t, err)
 		c.backup(store)
@@ -137,10 +140,10 @@ func TestSettingsUsersAndACLsSurvive(t *testing.T) {
 		}
 		orders := is.TopicNamed("orders")
 		wantLines(t, []string{
-			fmt.Sprint(is.Credentials.Len(), is.ACLs.Len(), is.Quotas.Len(), is.ConfiguredGroups()),
+			fmt.Sprint(is.Credentials.Len(), is.ACLs.Len(), is.Quotas.Len(), is.Subscriptions.Len(), is.ConfiguredGroups()),
 			fmt.Sprint(is.Overrides(ids.NoNode), is.Overrides(1)),
 			fmt.Sprint(orders.ID, orders.Overrides, orders.Partition(0).Replicas, orders.Partition(1).Replicas),
-		}, "1 1 1 1", "map[log.retention.bytes:7] map[]", was.TopicNamed("orders").ID.String()+" map[min.insync.replicas:2 retention.ms:-1] [1 2] [2 1]")
+		}, "1 1 1 1 1", "map[log.retention.bytes:7] map[]", was.TopicNamed("orders").ID.String()+" map[min.insync.replicas:2 retention.ms:-1] [1 2] [2 1]")
 	})
 }
 

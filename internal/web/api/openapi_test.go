@@ -51,6 +51,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[inspect.PartitionList](), reflect.TypeFor[inspect.ConfigList](), reflect.TypeFor[admin.ConfigChange](),
 		reflect.TypeFor[browse.RecordPage](), reflect.TypeFor[admin.Produced](), reflect.TypeFor[inspect.GroupList](),
 		reflect.TypeFor[inspect.Group](), reflect.TypeFor[admin.OffsetReset](), reflect.TypeFor[admin.ResetOutcome](),
+		reflect.TypeFor[inspect.InstanceList](), reflect.TypeFor[inspect.InstanceMetrics](),
 		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
 		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[ActionList](), reflect.TypeFor[browse.OutcomeList](), reflect.TypeFor[admin.PartitionCount](), reflect.TypeFor[PolledTrace](),
 		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](),

@@ -56,6 +56,8 @@ func (h *Handler) routes() []route {
 		{method: "GET", path: record + "/headers/{index}", query: checksum, serve: h.limited(h.downloadHeader)},
 
 		{method: "GET", path: "/api/v1/clients", query: paged("search"), serve: h.listClients, aboutProcess: true},
+		{method: "GET", path: "/api/v1/telemetry", query: paged("search"), serve: h.listInstances},
+		{method: "GET", path: "/api/v1/telemetry/{instance}", query: paged("search"), serve: h.listInstanceMetrics},
 		{method: "GET", path: "/api/v1/events", query: paged("topic"), serve: h.listEvents, aboutProcess: true},
 
 		{method: "GET", path: "/api/v1/cluster", serve: h.showCluster},

@@ -15,6 +15,7 @@ const routes = [
   { nav: 'Groups', at: '/groups', module: 'groups' },
   { under: 'Groups', at: '/group', module: 'group' },
   { nav: 'Clients', at: '/clients', module: 'clients' },
+  { under: 'Clients', at: '/client-metrics', module: 'clients-metrics' },
   { nav: 'Trace', at: '/trace', module: 'trace' },
   { nav: 'Faults', at: '/faults', module: 'faults' },
   { nav: 'Timeline', at: '/timeline', module: 'timeline' },

@@ -8,6 +8,7 @@ import { live } from '../lib/live.js';
 import { href, remember } from '../lib/route.js';
 import { userString, userText } from '../lib/text.js';
 import { badge, button, card, empty, notice, pageHead, pager, searchBox, table } from '../lib/ui.js';
+import { clientTabs } from './clients-metrics.js';
 
 const limit = 50;
 
@@ -165,5 +166,6 @@ export default function clientsPage(root, { signal, query }) {
 
   const clients = live(signal, (round) => api.get('/clients', { search: search || null, offset, limit }, round), view);
   root.append(
-    pageHead('Clients', 'Those that are connected, and those that have lately left.', searchBox('Search clients', search, find)), clients);
+    pageHead('Clients', 'Those that are connected, and those that have lately left.', searchBox('Search clients', search, find)),
+    clientTabs('connections'), clients);
 }
