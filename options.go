@@ -94,6 +94,12 @@ func setting(name, value, origin string) Option {
 // Listen binds the first broker to HOST:PORT, and the others to the ports after it.
 func Listen(addr string) Option { return setting("listeners", addr, "kserve.Listen") }
 
+// KafkaVersion makes the brokers act as a release of Apache Kafka from "2.8" to "4.4", such as the one that runs in
+// production. Clients see its API versions, features and settings, and what it lacked fails.
+func KafkaVersion(release string) Option {
+	return setting(config.KafkaVersion, release, "kserve.KafkaVersion")
+}
+
 // User adds a user, and requires a login with PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
 func User(name, password string) Option {
 	return setting(config.UserPrefix+name, password, "kserve.User")

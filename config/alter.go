@@ -38,19 +38,24 @@ func CheckAlterations(alterations []Alteration) error {
 
 // AlterTopic returns a topic's overrides with the alterations made. The error's text is meant for
 // the client.
-func AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
-	next, err := alter(old, alterations, func(name string) *setting { return settings().topic[name] })
+func (n *Node) AlterTopic(old Overrides, alterations []Alteration) (Overrides, error) {
+	next, err := alter(old, alterations, n.topicRow)
 	if err != nil {
 		return nil, err
 	}
-	return next, ValidateTopic(next)
+	// What was stored under another kafka.version may not be valid now. It must not block other changes.
+	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name string) bool {
+		value, stored := old[name]
+		return stored && value == next[name]
+	})
+	return next, n.validateTopic(next, changed)
 }
 
 // UnusableError reports a value that a running broker cannot take: it is invalid, or its setting is read only at the
 // start. Kafka answers these with INVALID_REQUEST instead of INVALID_CONFIG.
 type UnusableError struct{ error }
 
-// AlterCluster is [AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
+// AlterCluster is [Node.AlterTopic] for the defaults of all brokers. As in Kafka, a name that is not
 // known is stored, for the sake of tools that set what a plugin or another release would read.
 func AlterCluster(old Overrides, alterations []Alteration) (Overrides, error) {
 	next, err := alterDynamic(old, alterations, true)

@@ -60,7 +60,7 @@ func TestStoredSecretsAreNotDescribed(t *testing.T) {
 			stored[name], stored["listener.name.a."+name] = secret, secret
 		}
 	}
-	entries := slices.Concat(mustLoad(t, "").DescribeBroker(Dynamic{Cluster: stored, Broker: stored}), DescribeClusterDefaults(stored))
+	entries := slices.Concat(mustLoad(t, "").DescribeBroker(Dynamic{Cluster: stored, Broker: stored}), new(Node).DescribeClusterDefaults(stored))
 	for _, line := range renderAll(entries) {
 		if strings.Contains(line, secret) {
 			t.Error(line)
@@ -100,7 +100,7 @@ func TestEveryChangeableSettingReachesTheRunningBroker(t *testing.T) {
 	}
 	for name, s := range settings().topic {
 		if s.hasEffect() {
-			expect(name, AlterTopic, func(o Overrides) live { return liveUnder(n, Dynamic{}, o, nil) })
+			expect(name, new(Node).AlterTopic, func(o Overrides) live { return liveUnder(n, Dynamic{}, o, nil) })
 		}
 	}
 	for _, s := range groupOverrides {

@@ -26,17 +26,17 @@ func TestAlterations(t *testing.T) {
 		refusal     string
 		unusable    bool
 	}{
-		"set":                    {alter: AlterTopic, old: Overrides{policy: "compact"}, op: set, name: "retention.ms", value: "5", want: Overrides{policy: "compact", "retention.ms": "5"}},
-		"delete":                 {alter: AlterTopic, old: Overrides{policy: "compact"}, op: remove, name: policy},
-		"delete what is not set": {alter: AlterTopic, op: remove, name: "nonsense"},
-		"append to the default":  {alter: AlterTopic, op: add, name: policy, value: "compact", want: Overrides{policy: "delete,compact"}},
-		"append to nothing":      {alter: AlterTopic, op: add, name: leaders, value: "0:1", want: Overrides{leaders: "0:1"}},
-		"append what is there":   {alter: AlterTopic, old: Overrides{leaders: "0:1"}, op: add, name: leaders, value: "0:2, 0:1", want: Overrides{leaders: "0:1,0:2"}},
-		"subtract":               {alter: AlterTopic, old: Overrides{leaders: "0:1,0:2"}, op: subtract, name: leaders, value: "0:1,0:3", want: Overrides{leaders: "0:2"}},
-		"append to a number":     {alter: AlterTopic, op: add, name: "retention.ms", value: "1", refusal: "not a list"},
-		"append a bad item":      {alter: AlterTopic, op: add, name: policy, value: "shred", refusal: "may list only"},
-		"a misspelt name":        {alter: AlterTopic, op: set, name: "retention.m", value: "1", refusal: "retention.ms"},
-		"conflict with the old":  {alter: AlterTopic, old: Overrides{"max.compaction.lag.ms": "5"}, op: set, name: "min.compaction.lag.ms", value: "6", refusal: "must not exceed"},
+		"set":                    {alter: new(Node).AlterTopic, old: Overrides{policy: "compact"}, op: set, name: "retention.ms", value: "5", want: Overrides{policy: "compact", "retention.ms": "5"}},
+		"delete":                 {alter: new(Node).AlterTopic, old: Overrides{policy: "compact"}, op: remove, name: policy},
+		"delete what is not set": {alter: new(Node).AlterTopic, op: remove, name: "nonsense"},
+		"append to the default":  {alter: new(Node).AlterTopic, op: add, name: policy, value: "compact", want: Overrides{policy: "delete,compact"}},
+		"append to nothing":      {alter: new(Node).AlterTopic, op: add, name: leaders, value: "0:1", want: Overrides{leaders: "0:1"}},
+		"append what is there":   {alter: new(Node).AlterTopic, old: Overrides{leaders: "0:1"}, op: add, name: leaders, value: "0:2, 0:1", want: Overrides{leaders: "0:1,0:2"}},
+		"subtract":               {alter: new(Node).AlterTopic, old: Overrides{leaders: "0:1,0:2"}, op: subtract, name: leaders, value: "0:1,0:3", want: Overrides{leaders: "0:2"}},
+		"append to a number":     {alter: new(Node).AlterTopic, op: add, name: "retention.ms", value: "1", refusal: "not a list"},
+		"append a bad item":      {alter: new(Node).AlterTopic, op: add, name: policy, value: "shred", refusal: "may list only"},
+		"a misspelt name":        {alter: new(Node).AlterTopic, op: set, name: "retention.m", value: "1", refusal: "retention.ms"},
+		"conflict with the old":  {alter: new(Node).AlterTopic, old: Overrides{"max.compaction.lag.ms": "5"}, op: set, name: "min.compaction.lag.ms", value: "6", refusal: "must not exceed"},
 
 		"a throttle":            {alter: AlterBroker, op: set, name: rate, value: "5", want: Overrides{rate: "5"}},
 		"a bad throttle":        {alter: AlterBroker, op: set, name: rate, value: "-5", refusal: "at least 0", unusable: true},

@@ -8,7 +8,7 @@ func TestFractionsAreDecimal(t *testing.T) {
 			t.Errorf("%s: got %v and %v, want %v", text, got, err, want)
 		}
 	}
-	if ValidateTopic(Overrides{"min.cleanable.dirty.ratio": "0.1_5"}) == nil {
+	if new(Node).ValidateTopic(Overrides{"min.cleanable.dirty.ratio": "0.1_5"}) == nil {
 		t.Error("a setting takes 0.1_5")
 	}
 }

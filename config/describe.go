@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/release"
 )
 
 // Entry is one setting as DescribeConfigs reports it.
@@ -29,13 +33,14 @@ type Synonym struct {
 // DescribeTopic lists a topic's settings, defaults included, sorted by name. Each shows the value that is in force,
 // because clients compute with it, even if the value comes from a broker setting with a placeholder.
 func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
-	rows := settings().topic
+	rows := n.topicRows()
 	entries := make([]Entry, 0, len(rows))
 	static := n.asWritten(n.static)
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		s := rows[name]
+	for i := range rows {
+		s, name := &rows[i], rows[i].name
 		v, ok := n.resolve(s, d, topic)
-		if !ok && s.internal {
+		_, stored := topic[name]
+		if !ok && s.internal || !stored && n.lacks(release.Topic, name) {
 			continue
 		}
 		var synonyms []Synonym
@@ -43,12 +48,13 @@ func (n *Node) DescribeTopic(d Dynamic, topic Overrides) []Entry {
 			synonyms = append(synonyms, Synonym{name, &v.text, kmsg.ConfigSourceDynamicTopicConfig})
 		}
 		if s.broker != "" {
-			synonyms = append(synonyms, brokerSetting(s.broker).synonyms(d, static)...)
+			synonyms = append(synonyms, n.brokerRow(s.broker).synonyms(d, static)...)
 		}
 		e := s.entry(synonyms)
 		e.Value, e.ReadOnly = &v.text, false
 		entries = append(entries, e)
 	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries
 }
 
@@ -69,11 +75,11 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 	given := maps.Clone(static)
 	maps.Copy(given, d.Cluster)
 	maps.Copy(given, d.Broker)
-	names := slices.AppendSeq(brokerNames(), maps.Keys(given))
+	names := slices.AppendSeq(n.describedBrokerNames(), maps.Keys(given))
 	slices.Sort(names)
 	var entries []Entry
 	for _, name := range slices.Compact(names) {
-		s := rowOrUnknown(name)
+		s := cmp.Or(n.brokerRow(name), rowOrUnknown(name))
 		if _, set := given[name]; set || !s.internal {
 			entries = append(entries, s.entry(s.synonyms(d, static)))
 		}
@@ -82,11 +88,11 @@ func (n *Node) DescribeBroker(d Dynamic) []Entry {
 }
 
 // DescribeClusterDefaults lists the broker settings stored for the whole cluster, sorted by name.
-func DescribeClusterDefaults(cluster Overrides) []Entry {
+func (n *Node) DescribeClusterDefaults(cluster Overrides) []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(cluster)) {
 		stored := Synonym{name, new(cluster[name]), kmsg.ConfigSourceDynamicDefaultBrokerConfig}
-		entries = append(entries, rowOrUnknown(name).entry([]Synonym{stored}))
+		entries = append(entries, cmp.Or(n.brokerRow(name), rowOrUnknown(name)).entry([]Synonym{stored}))
 	}
 	return entries
 }
@@ -127,7 +133,11 @@ func (s *setting) synonyms(d Dynamic, static Overrides) []Synonym {
 		}
 	}
 	for _, name := range family {
-		if def := rowOrUnknown(name).def; def != null {
+		def := s.def
+		if name != s.name {
+			def = rowOrUnknown(name).def
+		}
+		if def != null {
 			add(name, def, kmsg.ConfigSourceDefaultConfig)
 		}
 	}

@@ -109,7 +109,7 @@ func TestDescribeBroker(t *testing.T) {
 }
 
 func TestDescribeClusterDefaults(t *testing.T) {
-	got := renderAll(DescribeClusterDefaults(overrides("min.insync.replicas=2")))
+	got := renderAll(new(Node).DescribeClusterDefaults(overrides("min.insync.replicas=2")))
 	if want := []string{"min.insync.replicas=2 INT 3 min.insync.replicas=2@3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -15,10 +15,6 @@ var foreignText string
 // foreignSettings has the broker settings of Kafka 4.4 that have no effect in kserve. The list is parsed on first use,
 // so a start that sets none of them does not pay for it.
 var foreignSettings = sync.OnceValue(func() map[string]*setting {
-	kinds := map[string]kmsg.ConfigType{
-		"boolean": boolean, "string": text, "short": short, "int": integer, "long": long,
-		"double": double, "list": list, "class": class, "password": password,
-	}
 	rows := map[string]*setting{}
 	for line := range strings.Lines(foreignText) {
 		if strings.HasPrefix(line, "#") {
@@ -32,11 +28,19 @@ var foreignSettings = sync.OnceValue(func() map[string]*setting {
 		kind, mode, name := fields[0], fields[1], fields[2]
 		// A row in kserve's own table wins over the line in the list.
 		if settings().broker[name] == nil {
-			rows[name] = &setting{name: name, kind: kinds[kind], def: def, dynamic: mode == "dynamic", internal: mode == "internal"}
+			rows[name] = &setting{name: name, kind: kindNamed(kind), def: def, dynamic: mode == "dynamic", internal: mode == "internal"}
 		}
 	}
 	return rows
 })
+
+// kindNamed returns the type that Kafka has a name for.
+func kindNamed(name string) kmsg.ConfigType {
+	return map[string]kmsg.ConfigType{
+		"boolean": boolean, "string": text, "short": short, "int": integer, "long": long,
+		"double": double, "list": list, "class": class, "password": password,
+	}[name]
+}
 
 // retiredNames are those that older Kafka releases, or the images that run them, knew.
 var retiredNames = []string{
@@ -46,7 +50,7 @@ var retiredNames = []string{
 	"log.message.timestamp.difference.max.ms", "leader.imbalance.per.broker.percentage",
 	"controlled.shutdown.max.retries", "controlled.shutdown.retry.backoff.ms",
 	"offsets.commit.required.acks", "auto.include.jmx.reporter", "delegation.token.master.key",
-	"quota.consumer.default", "quota.producer.default", "group.share.enable",
+	"quota.consumer.default", "quota.producer.default",
 }
 
 func isRetired(name string) bool {

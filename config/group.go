@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/config/source"
 )
 
@@ -92,7 +93,7 @@ func (r durationRange) clamp(stored string) time.Duration {
 	return min(max(time.Duration(ms)*time.Millisecond, r.least), r.most)
 }
 
-// AlterGroup is [AlterTopic] for a group, within the bounds that this node's settings give.
+// AlterGroup is [Node.AlterTopic] for a group, within the bounds that this node's settings give.
 func (n *Node) AlterGroup(old Overrides, alterations []Alteration) (Overrides, error) {
 	next, err := alter(old, alterations, groupOverride)
 	if err != nil {
@@ -127,6 +128,9 @@ func (n *Node) checkGroupOverride(name, value string) error {
 		}
 		return fmt.Errorf("unknown group setting %s; the nearest is %s", source.Quote(name), Nearest(name, names))
 	}
+	if err := n.checkRelease(release.Group, name); err != nil {
+		return err
+	}
 	if source.HasPlaceholder(value) {
 		return fmt.Errorf("%s %w", name, errNotFilledIn)
 	}
@@ -145,7 +149,7 @@ func (n *Node) checkGroupOverride(name, value string) error {
 
 // number returns a valid override, or without one the static value of a broker setting.
 func (n *Node) number(name, override string) int64 {
-	s := brokerSetting(name)
+	s := n.brokerRow(name)
 	v, _ := s.parse(cmp.Or(override, n.static[name], s.def))
 	return v.number
 }
@@ -158,14 +162,14 @@ func (n *Node) DescribeGroup(d Dynamic, group Overrides) (entries []Entry) {
 		if set {
 			synonyms = append(synonyms, Synonym{s.name, &v.text, kmsg.ConfigSourceGroupConfig})
 		}
-		if parent := brokerSetting(s.broker); parent != nil {
+		if parent := n.brokerRow(s.broker); parent != nil {
 			s.doc, s.node, s.internal = parent.doc, parent.node, parent.internal
 			synonyms = append(synonyms, parent.synonyms(d, n.asWritten(n.static))...)
 		} else {
 			synonyms = append(synonyms, Synonym{s.name, &s.def, kmsg.ConfigSourceDefaultConfig})
 		}
 		s.dynamic = true
-		if set || !s.internal {
+		if set || !s.internal && !n.lacks(release.Group, s.name) {
 			entries = append(entries, s.entry(synonyms))
 		}
 	}

@@ -49,6 +49,7 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 	}
 	d.nameDefaultListener()
 	steps := []func(*Draft) error{
+		(*Draft).resolveRelease,
 		(*Draft).dropHostLimits, (*Draft).checkEachValue, (*Draft).fillFields, (*Draft).resolveID, (*Draft).resolveRoles,
 		(*Draft).resolveListeners, (*Draft).refuseIgnored, (*Draft).checkSecurity,
 		(*Draft).resolveLimits, (*Draft).checkConsumerGroups, (*Draft).checkShareGroups,
@@ -67,8 +68,10 @@ func (d *Draft) checkEachValue() error {
 	var noEffect []string
 	for _, name := range slices.Sorted(maps.Keys(d.Given)) {
 		v := d.Given[name]
-		s := brokerSetting(name)
+		s := d.brokerRow(name)
 		switch {
+		case name == zooKeeperConnect:
+			d.Warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
 		case s != nil:
 			if _, err := s.parse(v.Text); err != nil {
 				return d.Errorf(name, "%w", err)
@@ -76,8 +79,6 @@ func (d *Draft) checkEachValue() error {
 			if !s.hasEffect() {
 				noEffect = append(noEffect, name)
 			}
-		case name == zooKeeperConnect:
-			d.Warnf("%s: kserve needs no ZooKeeper, and several brokers find each other only through %s", v.Origin, quorumVoters)
 		case source.IsProviderSetting(name):
 		case isRetired(name) || isPluginSetting(name):
 			noEffect = append(noEffect, name)
@@ -97,7 +98,7 @@ func (d *Draft) checkEachValue() error {
 func (d *Draft) fillFields() error {
 	for _, rows := range brokerTables() {
 		for i := range rows {
-			s := &rows[i]
+			s := d.brokerRow(rows[i].name)
 			raw, given := d.static[s.name]
 			if s.node == nil || !given && s.def == null {
 				continue
@@ -158,7 +159,7 @@ func (d *Draft) Cite(name string) string {
 		}
 		return fmt.Sprintf("%s=%s (%s)", name, source.Quote(cmp.Or(d.written[name], strings.TrimSpace(v.Text))), v.Origin)
 	}
-	if def := brokerSetting(name).def; def != null && def != "" {
+	if def := d.brokerRow(name).def; def != null && def != "" {
 		return fmt.Sprintf("%s=%s (the default)", name, source.Quote(def))
 	}
 	return name + " (unset)"

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/config/source"
 )
 
@@ -44,6 +45,10 @@ type Node struct {
 	Rack     string
 	DataDir  string
 	Voters   []Voter // empty: the node is its own controller, with no quorum listener
+
+	Release       release.Release // the Kafka that clients see
+	InitialLevels release.Levels  // those that the user has chosen for a new cluster; see [Node.InitialLevel]
+	SwitchedOff   SwitchedOff
 
 	NewClusterID string // for a cluster that this node founds; empty for a random one
 	InContainer  bool   // so that a client may be on the other side of a published port
@@ -102,6 +107,8 @@ type Node struct {
 	RequestBudgetBytes int64
 	Limits             Limits
 
+	older          *olderSettings    // nil if Release is the newest
+	shareEnabled   bool              // group.share.enable is true
 	knownListeners []string          // its own, and those that its settings show other nodes to have
 	static         map[string]string // every value that the user gave, by name; copies of a Node share it
 	written        map[string]string // those of them that providers filled in, with their placeholders

@@ -306,7 +306,7 @@ func TestAStoredPlaceholderReadsOnlyWhatTheStartAllows(t *testing.T) {
 		wantRefusal(t, tc.name, err, tc.reason)
 	}
 	for name := range settings().topic {
-		wantRefusal(t, name, ValidateTopic(Overrides{name: variable}), "give the value itself")
+		wantRefusal(t, name, new(Node).ValidateTopic(Overrides{name: variable}), "give the value itself")
 	}
 	for _, row := range groupOverrides {
 		_, err := n.AlterGroup(nil, settingTo(row.name, variable))

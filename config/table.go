@@ -20,7 +20,7 @@ func brokerTables() [][]setting {
 		coordinatorSettings, shareCoordinatorSettings,
 		groupSettings, consumerGroupSettings, shareGroupSettings, transactionSettings,
 		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, providerSettings,
-		telemetrySettings,
+		telemetrySettings, releaseSettings,
 	}
 }
 
@@ -56,7 +56,7 @@ func (s *setting) brokerRows() []*setting {
 		family = append(family, f.name)
 	}
 	for _, row := range rows {
-		row.family, row.topic = family, s.topic
+		row.family, row.topic, row.byName = family, s.topic, s.byName
 	}
 	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/config/source"
 )
 
@@ -73,8 +74,9 @@ func (n *Node) Topic(d Dynamic, topic Overrides) *Topic {
 
 func (n *Node) topicAsGiven(d Dynamic, topic Overrides) *Topic {
 	t := new(Topic)
-	for i := range topicSettings {
-		if s := &topicSettings[i]; s.topic != nil {
+	rows := n.topicRows()
+	for i := range rows {
+		if s := &rows[i]; s.topic != nil {
 			if v, ok := n.resolve(s, d, topic); ok {
 				s.topic(t, v)
 			}
@@ -122,12 +124,19 @@ func (s *setting) lookUp(source Overrides, name string) (parsed, bool) {
 }
 
 // ValidateTopic checks the settings given for a topic. The error's text is meant for the client.
-func ValidateTopic(topic Overrides) error {
-	rows := settings().topic
-	for _, name := range slices.Sorted(maps.Keys(topic)) {
-		s := rows[name]
+func (n *Node) ValidateTopic(topic Overrides) error {
+	return n.validateTopic(topic, slices.Sorted(maps.Keys(topic)))
+}
+
+// validateTopic checks the named settings of a topic, and how all of them fit together.
+func (n *Node) validateTopic(topic Overrides, names []string) error {
+	for _, name := range names {
+		s := n.topicRow(name)
 		if s == nil {
 			return fmt.Errorf("unknown topic setting %s; %s", source.Quote(name), topicHint(name))
+		}
+		if err := n.checkRelease(release.Topic, name); err != nil {
+			return err
 		}
 		if source.HasPlaceholder(topic[name]) {
 			return fmt.Errorf("%s %w", name, errNotFilledIn)

@@ -100,7 +100,7 @@ func TestValidateTopic(t *testing.T) {
 		"retention.mss=1":                                 `unknown topic setting "retention.mss"; the nearest is retention.ms`,
 		"log.retention.ms=1":                              "which a topic calls retention.ms",
 	} {
-		err := ValidateTopic(overrides(pairs))
+		err := new(Node).ValidateTopic(overrides(pairs))
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", pairs, err, want)
 		}
@@ -108,7 +108,7 @@ func TestValidateTopic(t *testing.T) {
 }
 
 func TestAnErrorDoesNotEchoAHugeName(t *testing.T) {
-	if err := ValidateTopic(Overrides{strings.Repeat("x", 1<<20): ""}); err == nil || len(err.Error()) > 400 {
+	if err := new(Node).ValidateTopic(Overrides{strings.Repeat("x", 1<<20): ""}); err == nil || len(err.Error()) > 400 {
 		t.Errorf("got %.500v", err)
 	}
 }

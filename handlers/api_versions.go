@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -33,8 +34,8 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 		default:
 			c.Software = strings.Clone(req.ClientSoftwareName[:min(len(req.ClientSoftwareName), maxSoftwareName)])
 			c.SoftwareVersion = strings.Clone(req.ClientSoftwareVersion[:min(len(req.ClientSoftwareVersion), maxSoftwareName)])
-			resp.ApiKeys = mux.Advertised()
-			announceFeatures(resp, b.Member.Image().Features, req.Version)
+			resp.ApiKeys = mux.Advertised(c)
+			announceFeatures(resp, b.Member.Image().Features, b.Config.Release, req.Version)
 			if b.Member.Image().Subscriptions.Len() == 0 {
 				resp.ApiKeys = slices.DeleteFunc(resp.ApiKeys, isTelemetry)
 			}
@@ -46,15 +47,15 @@ func (b *Broker) apiVersions(mux *protocol.Mux) func(context.Context, *protocol.
 
 // announceFeatures tells clients which protocols to choose. A feature that is off is not among the
 // finalized ones.
-func announceFeatures(resp *kmsg.ApiVersionsResponse, features metadata.Features, version int16) {
+func announceFeatures(resp *kmsg.ApiVersionsResponse, features metadata.Features, r release.Release, version int16) {
 	resp.FinalizedFeaturesEpoch = features.Epoch()
-	for _, f := range metadata.SupportedFeatures() {
+	for _, f := range metadata.FeaturesOf(r) {
 		if f.Min > 0 || version >= 4 { // older Java clients fail on a minimum of 0
 			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
 				Name: string(f.Name), MinVersion: f.Min, MaxVersion: f.Max,
 			})
 		}
-		if level := features.Level(f.Name); level > 0 {
+		if level := features.LevelIn(r, f.Name); level > 0 {
 			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
 				Name: string(f.Name), MinVersionLevel: level, MaxVersionLevel: level,
 			})

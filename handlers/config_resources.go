@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/security/acl"
@@ -34,6 +35,16 @@ func checkConfigResource(rights acl.Rights, op kmsg.ACLOperation, kind kmsg.Conf
 		}
 	default:
 		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings here.", kind)
+	}
+	return nil
+}
+
+// checkResourceRelease refuses a type of resource that the release which the broker acts as does not have.
+func (b *Broker) checkResourceRelease(kind kmsg.ConfigResourceType) error {
+	r := b.Config.Release
+	if kind == kmsg.ConfigResourceTypeGroupConfig && r.Before(release.V4_0) ||
+		kind == kmsg.ConfigResourceTypeClientMetrics && r.Before(release.V3_7) {
+		return errcode.New(kerr.InvalidRequest, "Resources of type %d have no settings in Kafka %v, which this broker acts as.", kind, r)
 	}
 	return nil
 }
@@ -96,6 +107,9 @@ func alterPermitted[R any](
 func (b *Broker) checkAltered(image *metadata.Image, rights acl.Rights, r alteredResource) error {
 	if err := config.CheckAlterations(r.Configs); err != nil {
 		return errcode.New(kerr.InvalidRequest, "%v", err)
+	}
+	if err := b.checkResourceRelease(r.ResourceType); err != nil {
+		return err
 	}
 	if err := checkConfigResource(rights, kmsg.ACLOperationAlterConfigs, r.ResourceType, r.ResourceName); err != nil {
 		return err

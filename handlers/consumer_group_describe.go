@@ -21,7 +21,7 @@ import (
 //	1: which protocol each member speaks
 func (b *Broker) consumerGroupDescribe(ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupDescribeRequest) protocol.Reply {
 	c.Release()
-	ids, rights, unsupported := distinct(req.Groups), b.rightsOf(c), checkConsumerProtocol(b.Member.Image())
+	ids, rights, unsupported := distinct(req.Groups), b.rightsOf(c), b.checkConsumerProtocol(b.Member.Image())
 	outcomes := forPermitted(ids,
 		func(id string) error {
 			return cmp.Or(unsupported, authorizeGroup(rights, kmsg.ACLOperationDescribe, id))

@@ -42,7 +42,7 @@ func (b *Broker) checkAndHeartbeat(
 	ctx context.Context, c *protocol.Call, req *kmsg.ConsumerGroupHeartbeatRequest,
 ) (group.Heartbeat, error) {
 	image := b.Member.Image()
-	if err := checkConsumerProtocol(image); err != nil {
+	if err := b.checkConsumerProtocol(image); err != nil {
 		return group.Heartbeat{}, err
 	}
 	rights, client := b.ACLs.For(image, c), clientOf(c)
@@ -72,8 +72,12 @@ func NewTopicAuthorizer(acls *acl.Authorizer) group.TopicAuthorizer {
 	}
 }
 
-// checkConsumerProtocol refuses the APIs of KIP-848 while their feature is off.
-func checkConsumerProtocol(image *metadata.Image) error {
+// checkConsumerProtocol refuses the APIs of KIP-848 while their feature or the broker's setting is off.
+func (b *Broker) checkConsumerProtocol(image *metadata.Image) error {
+	if b.Config.SwitchedOff.Consumer {
+		return errcode.New(kerr.UnsupportedVersion,
+			"The consumer protocol is off: use group.protocol=classic, or add consumer to the broker's group.coordinator.rebalance.protocols.")
+	}
 	if image.Features.Level(metadata.GroupVersion) == 0 {
 		return errcode.New(kerr.UnsupportedVersion,
 			"The feature group.version is off: use group.protocol=classic, or upgrade the feature to level 1.")

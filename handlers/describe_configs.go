@@ -58,7 +58,7 @@ func (b *Broker) describeConfigs(_ context.Context, c *protocol.Call, req *kmsg.
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	described := 0
 	hasUnknownType := slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
-		return isUnknownResourceType(int8(r.ResourceType))
+		return b.isUnknownResourceType(int8(r.ResourceType))
 	})
 	for _, resource := range req.Resources {
 		var entries []config.Entry
@@ -102,7 +102,7 @@ func (b *Broker) settingsOf(image *metadata.Image, resource kmsg.DescribeConfigs
 		return b.Config.DescribeTopic(dynamic, t.Overrides), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {
-			return config.DescribeClusterDefaults(dynamic.Cluster), nil
+			return b.Config.DescribeClusterDefaults(dynamic.Cluster), nil
 		}
 		if id, err := strconv.Atoi(name); err != nil || id != int(b.Config.ID) {
 			return nil, errcode.New(kerr.InvalidRequest, "This is broker %d: ask broker %q for its own settings.", b.Config.ID, name)

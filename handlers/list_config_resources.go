@@ -20,7 +20,7 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 	switch {
 	case !b.ACLs.For(image, c).MayCluster(kmsg.ACLOperationDescribeConfigs):
 		resp.ErrorCode = kerr.ClusterAuthorizationFailed.Code
-	case slices.ContainsFunc(req.ResourceTypes, isUnknownResourceType):
+	case slices.ContainsFunc(req.ResourceTypes, b.isUnknownResourceType):
 		resp.ErrorCode = kerr.UnsupportedVersion.Code
 	}
 	if resp.ErrorCode != 0 {
@@ -51,8 +51,8 @@ func (b *Broker) listConfigResources(_ context.Context, c *protocol.Call, req *k
 	return protocol.Reply{Body: resp}
 }
 
-func isUnknownResourceType(kind int8) bool {
-	return !slices.Contains([]kmsg.ConfigResourceType{
+func (b *Broker) isUnknownResourceType(kind int8) bool {
+	return b.checkResourceRelease(kmsg.ConfigResourceType(kind)) != nil || !slices.Contains([]kmsg.ConfigResourceType{
 		kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
 		kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
 	}, kmsg.ConfigResourceType(kind))

@@ -21,6 +21,7 @@ const consumerReplicaID, debuggingReplicaID = -1, -2
 
 // listOffsets serves ListOffsets 1-11.
 //
+//	0: a list of offsets, only as a release before 4.0
 //	4: leader epochs
 //	5: OFFSET_NOT_AVAILABLE
 //	7: the greatest time
@@ -54,6 +55,9 @@ func (b *Broker) listOffsets(ctx context.Context, c *protocol.Call, req *kmsg.Li
 				continue
 			case refused:
 				out.ErrorCode = kerr.TopicAuthorizationFailed.Code
+			case times[k] == 1 && req.Version == 0:
+				offsets, err := b.oldStyleOffsets(ctx, topic, p, req)
+				out.OldStyleOffsets, out.ErrorCode = offsets, errcode.Of(err)
 			case times[k] == 1:
 				found, err := b.findOffset(ctx, topic, p, req)
 				if err == nil && protocol.HasTag(p.UnknownTags, protocol.LostStartTag) {

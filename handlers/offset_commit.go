@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,7 +27,7 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 	}}
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	denied := authorizeGroup(rights, kmsg.ACLOperationRead, req.Group)
+	denied := cmp.Or(authorizeGroup(rights, kmsg.ACLOperationRead, req.Group), b.checkZooKeeperOffsets(req.Version))
 	entries := make([]offsetEntry, len(req.Topics))
 	for i, t := range req.Topics {
 		err := denied

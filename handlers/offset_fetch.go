@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,7 +38,9 @@ func (b *Broker) offsetFetch(ctx context.Context, c *protocol.Call, req *kmsg.Of
 
 	resp, rights := kmsg.NewPtrOffsetFetchResponse(), b.rightsOf(c)
 	outcomes := forPermitted(fetches,
-		func(f group.FetchRequest) error { return authorizeGroup(rights, kmsg.ACLOperationDescribe, f.Group) },
+		func(f group.FetchRequest) error {
+			return cmp.Or(authorizeGroup(rights, kmsg.ACLOperationDescribe, f.Group), b.checkZooKeeperOffsets(req.Version))
+		},
 		func(fetches []group.FetchRequest) []group.Outcome[[]group.Offset] {
 			return b.Groups.Fetch(ctx, fetches)
 		})

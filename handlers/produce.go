@@ -32,6 +32,7 @@ const leastProofWait = time.Second
 // connection's next produce is not held up. A partition that is named twice takes both batches, where
 // Kafka silently drops the first.
 //
+//	0-2: message sets, only as a release before 4.0
 //	4: KAFKA_STORAGE_ERROR
 //	5: the log start offset
 //	7: zstd
@@ -142,6 +143,13 @@ func produceTopic(
 func (b *Broker) append(
 	w *pendingWrite, data kmsg.ProduceRequestTopicPartition, req *kmsg.ProduceRequest, guards verificationGuards,
 ) error {
+	if req.Version < batchProduce && w.topic.Partition(data.Partition) != nil {
+		converted, err := b.Replicas.Codecs().FromMessageSet(data.Records)
+		if err != nil {
+			return err
+		}
+		data.Records = converted
+	}
 	if err := checkBatch(w.topic, data, req.Version); err != nil {
 		return err
 	}

@@ -132,5 +132,7 @@ func forProducer(err error, batch record.Batch, version int16) error {
 	return err
 }
 
-// isTransactional reads the header of a batch that has not been checked yet.
-func isTransactional(b record.Batch) bool { return len(b) >= record.HeaderSize && b.Transactional() }
+// isTransactional reads the header of a batch that has not been checked yet. It may be a message set, which has no such flag.
+func isTransactional(b record.Batch) bool {
+	return len(b) >= record.HeaderSize && b.Magic() == 2 && b.Transactional()
+}

@@ -10,7 +10,7 @@ func Routes(b *Broker) *protocol.Mux {
 	mux := protocol.NewMux(b.APIs)
 	mux.Intercept(b.withRequestQuota(mux.Serve))
 	protocol.Route(mux, b.produceWithQuota)             // 0
-	protocol.Route(mux, b.fetchWithQuota)               // 1
+	protocol.Route(mux, b.fetchInAnyFormat)             // 1
 	protocol.Route(mux, b.listOffsets)                  // 2
 	protocol.Route(mux, b.metadata)                     // 3
 	protocol.Route(mux, b.offsetCommit)                 // 8
@@ -74,5 +74,6 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.writeShareGroupState)         // 85
 	protocol.Route(mux, b.deleteShareGroupState)        // 86
 	protocol.Route(mux, b.readShareGroupStateSummary)   // 87
+	mux.ActAs(b.Config.Release)
 	return mux
 }

@@ -22,12 +22,14 @@ func outlineBytes(body *kmsg.FetchResponse) int {
 	return n
 }
 
-// appendFetch encodes a Fetch response of version 4 to 18 as kmsg does, except that it leaves a
+// appendFetch encodes a Fetch response of version 0 to 18 as kmsg does, except that it leaves a
 // hole for each region, and that absent records are empty: librdkafka and kafka-go reject null.
 // Of the tagged fields it leaves out the snapshot id, which belongs to Kafka's own Raft.
 func appendFetch(dst []byte, holes []hole, body *kmsg.FetchResponse, records []Region) ([]byte, []hole) {
 	e := fetchEncoding{version: body.Version, flexible: body.IsFlexible()}
-	dst = kbin.AppendInt32(dst, body.ThrottleMillis)
+	if e.version >= 1 {
+		dst = kbin.AppendInt32(dst, body.ThrottleMillis)
+	}
 	if e.version >= 7 {
 		dst = kbin.AppendInt16(dst, body.ErrorCode)
 		dst = kbin.AppendInt32(dst, body.SessionID)
@@ -99,6 +101,9 @@ func (e fetchEncoding) partitionState(dst []byte, p *kmsg.FetchResponseTopicPart
 	dst = kbin.AppendInt32(dst, p.Partition)
 	dst = kbin.AppendInt16(dst, p.ErrorCode)
 	dst = kbin.AppendInt64(dst, p.HighWatermark)
+	if e.version < 4 {
+		return dst
+	}
 	dst = kbin.AppendInt64(dst, p.LastStableOffset)
 	if e.version >= 5 {
 		dst = kbin.AppendInt64(dst, p.LogStartOffset)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kserve-broker/kserve/config/release"
 )
 
 // Call describes where a request came from. It is valid until the handler returns.
@@ -147,8 +149,9 @@ func ReleaseRegions(regions []Region) {
 // Mux holds the handler of each API. It must not change once a Server serves it.
 type Mux struct {
 	apis        Table
-	routes      []*route // by API key; nil where there is no handler
-	interceptor Handler  // nil if there is none
+	routes      []*route        // by API key; nil where there is no handler
+	interceptor Handler         // nil if there is none
+	release     release.Release // the one that clients see
 }
 
 // Handler answers a request of any API.
@@ -159,6 +162,7 @@ type route struct {
 	key    kmsg.Key
 	shapes []func() *shape // by version, each made on first use
 	handle Handler
+	older  *release.Versions // nil unless the Mux acts as an older release that has the API
 }
 
 // NewMux returns a Mux for the APIs of a table. It has no handlers yet.
@@ -183,10 +187,10 @@ func Route[R kmsg.Request](m *Mux, h func(ctx context.Context, c *Call, req R) R
 		m.routes = append(m.routes, nil)
 	}
 	shapes := make([]func() *shape, row.MaxVersion+1)
-	for version := row.MinVersion; version <= row.MaxVersion; version++ {
+	for version := range row.MaxVersion + 1 {
 		shapes[version] = sync.OnceValue(func() *shape { return new(requestShapes[key].at(version)) })
 	}
-	m.routes[key] = &route{row, key, shapes, func(ctx context.Context, c *Call, req kmsg.Request) Reply {
+	m.routes[key] = &route{API: row, key: key, shapes: shapes, handle: func(ctx context.Context, c *Call, req kmsg.Request) Reply {
 		return h(ctx, c, req.(R))
 	}}
 }
@@ -226,12 +230,17 @@ func (m *Mux) Serve(ctx context.Context, c *Call, req kmsg.Request) Reply {
 	return r.handle(ctx, c, req)
 }
 
-// Advertised lists the routed APIs by rising key, for an ApiVersions response.
-func (m *Mux) Advertised() []kmsg.ApiVersionsResponseApiKey {
+// Advertised lists the routed APIs that a caller may use by rising key, for an ApiVersions response.
+func (m *Mux) Advertised(c *Call) []kmsg.ApiVersionsResponseApiKey {
 	var keys []kmsg.ApiVersionsResponseApiKey
+	older := m.seesOlder(c, kmsg.ApiVersions)
 	for _, r := range m.routes {
-		if r != nil {
+		switch {
+		case r == nil:
+		case !older:
 			keys = append(keys, r.advertised(r.key))
+		case r.older != nil:
+			keys = append(keys, r.advertisedAsOlder())
 		}
 	}
 	return keys

@@ -87,9 +87,10 @@ func (c *conn) readPreamble() (p preamble, err error) {
 	}
 	p.version = int16(binary.BigEndian.Uint16(c.in.buffered()[keyEnd:]))
 	switch {
-	case p.version < p.MinVersion:
+	case p.version < p.oldest():
 		return p, badRequestError(fmt.Sprintf("%s version %d is too old, as Kafka 4 serves %d to %d: "+
-			"upgrade the client, or raise the Kafka version that it is set to", key.Name(), p.version, p.MinVersion, p.MaxVersion))
+			"upgrade the client, raise the Kafka version that it is set to, or start kserve with --kafka-version 3.9",
+			key.Name(), p.version, p.MinVersion, p.MaxVersion))
 	case p.version > p.MaxVersion && key != kmsg.ApiVersions:
 		return p, badRequestError(fmt.Sprintf("%s version %d is newer than Kafka 4.4, which serves %d to %d: "+
 			"let the client negotiate versions", key.Name(), p.version, p.MinVersion, p.MaxVersion))
@@ -188,13 +189,7 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	r := kbin.Reader{Src: frame[versionEnd-sizeBytes:]}
 	a := answer{correlationID: r.Int32(), key: p.key}
 	if p.version > p.MaxVersion {
-		// Only ApiVersions gets here. The rest of the frame is in a form that we do not know, and
-		// version 0 of the response is the one that every client can read.
-		body := kmsg.NewPtrApiVersionsResponse()
-		body.ErrorCode = kerr.UnsupportedVersion.Code
-		body.ApiKeys = append(body.ApiKeys, p.advertised(p.key))
-		a.Body, a.began = body, c.observer.Asked(p.key, nil)
-		return a, nil
+		return c.refuseVersionsRequest(p, a), nil // Only ApiVersions gets here. The rest of its frame is in a form that we do not know.
 	}
 	a.version = p.version
 	req := p.key.Request()
@@ -211,6 +206,14 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	if string(clientID) != c.clientID {
 		c.clientID = string(clientID)
 		c.peer, c.call.ClientID = parsePeer(c.clientID)
+	}
+	if mux := c.server.mux; mux.seesOlder(&c.call, p.key) {
+		switch err := p.checkOlder(mux.release); {
+		case err != nil && p.key == kmsg.ApiVersions:
+			return c.refuseVersionsRequest(p, a), nil
+		case err != nil:
+			return a, err
+		}
 	}
 	if admit := c.server.admitPeer; c.peer != nil && c.call.MayReplicate && admit != nil && !admit(c.handlerCtx, &c.call, c.peer) {
 		a.Close, a.began = true, c.observer.Asked(p.key, nil)
@@ -246,6 +249,18 @@ func (c *conn) handle(p preamble, frame []byte) (answer, error) {
 	a.began = c.observer.Asked(p.key, req)
 	a.Reply = handle(c.handlerCtx, &c.call, req)
 	return a, nil
+}
+
+// refuseVersionsRequest answers an ApiVersions request that is too new, in version 0, which every client can read.
+func (c *conn) refuseVersionsRequest(p preamble, a answer) answer {
+	versions := p.advertised(p.key)
+	if p.older != nil {
+		versions = p.advertisedAsOlder()
+	}
+	body := kmsg.NewPtrApiVersionsResponse()
+	body.ErrorCode, body.ApiKeys = kerr.UnsupportedVersion.Code, []kmsg.ApiVersionsResponseApiKey{versions}
+	a.version, a.Body, a.began = 0, body, c.observer.Asked(p.key, nil)
+	return a
 }
 
 func (p preamble) malformed(cause error) error {

@@ -153,7 +153,7 @@ func TestAdvertisedIsWhatIsRouted(t *testing.T) {
 		{ApiKey: 3, MinVersion: 0, MaxVersion: 13},
 		{ApiKey: 18, MinVersion: 0, MaxVersion: 5},
 	}
-	if got := emptyMux().Advertised(); !reflect.DeepEqual(got, want) {
+	if got := emptyMux().Advertised(new(Call)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

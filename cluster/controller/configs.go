@@ -140,7 +140,7 @@ func (d *decision) alterTopic(name string, alterations []config.Alteration) erro
 	if err := metadata.CheckTopicName(name); err != nil {
 		return err
 	}
-	next, err := config.AlterTopic(d.overridesOf(resource{kmsg.ConfigResourceTypeTopic, name}), alterations)
+	next, err := d.cfg.AlterTopic(d.overridesOf(resource{kmsg.ConfigResourceTypeTopic, name}), alterations)
 	if err != nil {
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	}

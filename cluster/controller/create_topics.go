@@ -68,7 +68,7 @@ func (d *decision) createTopic(want kmsg.CreateTopicsRequestTopic, left *partiti
 		}
 		overrides[setting.Name] = *setting.Value
 	}
-	if err := config.ValidateTopic(overrides); err != nil {
+	if err := d.cfg.ValidateTopic(overrides); err != nil {
 		return errcode.New(kerr.InvalidConfig, "%v", err)
 	}
 	if err := d.checkTier(want.Topic, nil, overrides); err != nil {

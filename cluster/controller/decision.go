@@ -68,6 +68,7 @@ func (d *decision) sender(s Sender) (*metadata.Broker, error) {
 // activate is a new controller's first decision.
 func (d *decision) activate() {
 	d.storeFirstCredentials()
+	d.storeChosenLevels()
 	if counters := d.Counters; counters.StaticMinISR != d.cfg.MinInsyncReplicas {
 		counters.StaticMinISR = d.cfg.MinInsyncReplicas
 		d.reconfigure(&counters, d.Topics())

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config/release"
 )
 
 // The upgrade types of UpdateFeatures. No level changes what is stored, so both downgrades are safe.
@@ -29,7 +30,8 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 			}
 		}
 		name := metadata.Feature(u.Feature)
-		err := cmp.Or(checkFeatureUpdate(d.Features, name, u.MaxVersionLevel, u.UpgradeType), d.checkSupported(name, u.MaxVersionLevel))
+		err := cmp.Or(checkFeatureUpdate(d.Features, d.cfg.Release, name, u.MaxVersionLevel, u.UpgradeType),
+			d.checkSupported(name, u.MaxVersionLevel))
 		if err != nil {
 			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
 			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.",
@@ -38,7 +40,7 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 		}
 	}
 	for _, u := range updates {
-		if name := metadata.Feature(u.Feature); !req.ValidateOnly && u.MaxVersionLevel != d.Features.Level(name) {
+		if name := metadata.Feature(u.Feature); !req.ValidateOnly && u.MaxVersionLevel != d.Features.LevelIn(d.cfg.Release, name) {
 			d.setFeature(name, u.MaxVersionLevel)
 		}
 	}
@@ -60,16 +62,17 @@ func (d *decision) checkSupported(name metadata.Feature, level int16) error {
 	return nil
 }
 
-func checkFeatureUpdate(features metadata.Features, name metadata.Feature, level int16, upgradeType int8) error {
+func checkFeatureUpdate(features metadata.Features, r release.Release, name metadata.Feature, level int16, upgradeType int8) error {
 	// Kafka's other features are always off here, so turning one off succeeds.
 	absent := slices.Contains([]metadata.Feature{"kraft.version", "streams.version"}, name)
-	switch current := features.Level(name); {
+	highest := r.Feature(string(name)).Max
+	switch current := features.LevelIn(r, name); {
 	case upgradeType < upgrade || upgradeType > unsafeDowngrade:
 		return fmt.Errorf("the upgrade type %d is unknown", upgradeType)
 	case name.Highest() == 0 && (!absent || level != 0):
 		return errors.New("kserve does not have this feature")
-	case level < 0 || level > name.Highest():
-		return fmt.Errorf("its levels end at %d, and none is negative", name.Highest())
+	case level < 0 || level > highest:
+		return fmt.Errorf("its levels end at %d in Kafka %v, and none is negative", highest, r)
 	case level < current && name == metadata.MetadataVersion:
 		return errors.New("kserve stores its metadata in one format only")
 	case level < current && name == metadata.EligibleLeadersVersion:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // supportByNode returns what each node of the cluster supports: every member of the quorum, every
@@ -36,15 +37,38 @@ func (d *decision) nodesWithout(supported func(metadata.Support) bool) (nodes []
 }
 
 // levelsPending reports whether the cluster has yet to use something that this release supports.
-func levelsPending(image *metadata.Image, own metadata.Support) bool {
-	return image.Format() < own.Format() || len(unfinalized(image.Features, own)) > 0
+func levelsPending(image *metadata.Image, own metadata.Support, cfg *config.Node) bool {
+	return image.Format() < own.Format() || len(unfinalized(image.Features, own, cfg)) > 0
 }
 
-// unfinalized lists the features that are below the supported level although nobody has set them.
-func unfinalized(features metadata.Features, own metadata.Support) []metadata.Feature {
+// unfinalized lists the features that are below their first level although nobody has set them.
+func unfinalized(features metadata.Features, own metadata.Support, cfg *config.Node) []metadata.Feature {
 	return slices.DeleteFunc(own.Features(), func(name metadata.Feature) bool {
-		return features.IsSet(name) || features.Level(name) >= own.Level(name)
+		return features.IsSet(name) || features.Level(name) >= firstLevel(name, own, cfg)
 	})
+}
+
+// firstLevel returns the level to which the controller raises a feature. That is the one that the user has chosen, or else the
+// highest, unless the feature starts switched off in the release that the node acts as. Brokers announce no more than that
+// release knows, so the cluster is complete once it is started as a newer one.
+func firstLevel(name metadata.Feature, own metadata.Support, cfg *config.Node) int16 {
+	_, chosen := cfg.InitialLevels[string(name)]
+	if level, has := cfg.InitialLevel(string(name)); chosen || has && level == 0 {
+		return min(level, own.Level(name))
+	}
+	return own.Level(name)
+}
+
+// storeChosenLevels gives a new cluster those of the user's levels that every node supports. The others wait for raiseLevels.
+func (d *decision) storeChosenLevels() {
+	if !d.Blank() {
+		return
+	}
+	for _, f := range metadata.SupportedFeatures() {
+		if level, chosen := d.cfg.InitialLevels[string(f.Name)]; chosen && !d.Features.IsSet(f.Name) && level <= d.Features.Level(f.Name) {
+			d.setFeature(f.Name, level)
+		}
+	}
 }
 
 // raiseLevels raises the format, and each feature that nobody has set, to what this release supports,
@@ -59,8 +83,8 @@ func (d *decision) raiseLevels(own metadata.Support) {
 		}
 		d.emit(&metadata.FormatSet{Format: format})
 	}
-	for _, name := range unfinalized(d.Features, own) {
-		level := own.Level(name)
+	for _, name := range unfinalized(d.Features, own, d.cfg) {
+		level := firstLevel(name, own, d.cfg)
 		if len(d.nodesWithout(func(s metadata.Support) bool { return s.Level(name) >= level })) == 0 {
 			d.setFeature(name, level)
 		}

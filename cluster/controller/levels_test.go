@@ -61,7 +61,7 @@ func TestFeatureThatAnOperatorLoweredStaysLow(t *testing.T) {
 	w := newWorld(t)
 	w.setFeature(metadata.TransactionVersion, 1)
 	w.raiseLevels(metadata.OwnSupport())
-	if got := w.Features.Level(metadata.TransactionVersion); got != 1 || levelsPending(&w.Image, metadata.OwnSupport()) {
+	if got := w.Features.Level(metadata.TransactionVersion); got != 1 || levelsPending(&w.Image, metadata.OwnSupport(), w.cfg) {
 		t.Errorf("the level is %d, or the controller keeps looking", got)
 	}
 }

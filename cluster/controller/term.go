@@ -104,7 +104,8 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 		members quorum.Description
 		err     error
 	)
-	checkNodes := links != t.linksSeen || levelsPending(t.Store.Image(), t.Support) || slices.ContainsFunc(calls, call.registers)
+	checkNodes := links != t.linksSeen || levelsPending(t.Store.Image(), t.Support, t.Config) ||
+		slices.ContainsFunc(calls, call.registers)
 	t.linksSeen = links
 	if checkNodes || slices.ContainsFunc(calls, call.asksAboutQuorum) {
 		members, err = t.quorum.Describe(ctx)

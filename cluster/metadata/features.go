@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config/release"
 )
 
 // Feature is the name of one of Kafka's feature flags (KIP-584). Its finalized level tells clients which protocols
@@ -37,6 +38,17 @@ func SupportedFeatures() []FeatureRange {
 	}
 }
 
+// FeaturesOf is [SupportedFeatures] for a broker that acts as a release.
+func FeaturesOf(r release.Release) (features []FeatureRange) {
+	if r == release.Newest {
+		return SupportedFeatures()
+	}
+	for _, f := range r.Features() {
+		features = append(features, FeatureRange{Feature(f.Name), f.Min, f.Max})
+	}
+	return features
+}
+
 // Highest returns a feature's highest level, which is 0 for one that is not supported.
 func (f Feature) Highest() int16 {
 	for _, supported := range SupportedFeatures() {
@@ -46,6 +58,9 @@ func (f Feature) Highest() int16 {
 	}
 	return 0
 }
+
+// OnlyRises reports whether a feature's level cannot be lowered. kserve works alike at every level of such a feature.
+func (f Feature) OnlyRises() bool { return f == MetadataVersion || f == EligibleLeadersVersion }
 
 // defaultLevel returns a feature's level where no record has set it. These are the levels of format 1, and
 // never change: any later feature or level is off until the controller has seen every node support it.
@@ -73,6 +88,18 @@ func (f Features) Level(name Feature) int16 {
 		return level
 	}
 	return name.defaultLevel()
+}
+
+// LevelIn returns the level that a broker which acts as a release announces. What is stored does not depend on the release, so
+// the level is lowered to the highest that the release knows, and if no record has set it, to the one that the release starts with.
+func (f Features) LevelIn(r release.Release, name Feature) int16 {
+	if r == release.Newest {
+		return f.Level(name)
+	}
+	if initial, has := r.Levels()[string(name)]; has && !f.IsSet(name) {
+		return min(f.Level(name), initial)
+	}
+	return min(f.Level(name), r.Feature(string(name)).Max)
 }
 
 // IsSet reports whether a record has set the feature's level.

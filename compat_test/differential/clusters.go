@@ -57,8 +57,11 @@ func (c *clusters) close() {
 	}
 }
 
-// start runs the two clusters that prepare lays out. It is given the address for SASL, or "".
-func start(ctx context.Context, prepare func(brokers int, settings []string, sasl string) (*rig.Cluster, error)) (*clusters, error) {
+// start runs the two clusters that prepare lays out, or for an older release only the single broker. prepare is given the address
+// for SASL, or "".
+func start(
+	ctx context.Context, release string, prepare func(brokers int, settings []string, sasl string) (*rig.Cluster, error),
+) (*clusters, error) {
 	ports, err := rig.NewCluster()
 	if err != nil {
 		return nil, err
@@ -70,7 +73,8 @@ func start(ctx context.Context, prepare func(brokers int, settings []string, sas
 		if err != nil {
 			return err
 		}
-		c.rigs, c.targets = append(c.rigs, r), append(c.targets, &scenario.Target{Addr: r.Addrs()[0], SASLAddr: sasl, Disposable: true})
+		c.rigs = append(c.rigs, r)
+		c.targets = append(c.targets, &scenario.Target{Addr: r.Addrs()[0], SASLAddr: sasl, Disposable: true, Older: release != ""})
 		ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 		defer cancel()
 		if err := r.Start(ctx); err != nil {
@@ -79,7 +83,10 @@ func start(ctx context.Context, prepare func(brokers int, settings []string, sas
 		return nil
 	}
 	if err == nil {
-		err = errors.Join(add(1, oneBroker, sasl[0]), add(3, threeBrokers, ""))
+		err = add(1, oneBroker, sasl[0])
+	}
+	if err == nil && release == "" {
+		err = add(3, threeBrokers, "")
 	}
 	if err != nil {
 		c.close()
@@ -88,8 +95,14 @@ func start(ctx context.Context, prepare func(brokers int, settings []string, sas
 	return c, c.open(ctx)
 }
 
-func startKserve(ctx context.Context) (*clusters, error) {
-	return start(ctx, func(brokers int, settings []string, sasl string) (*rig.Cluster, error) {
+func startKserve(ctx context.Context) (*clusters, error) { return startKserveAs(ctx, "") }
+
+// startKserveAs has kserve act as a release, unless that is "".
+func startKserveAs(ctx context.Context, release string) (*clusters, error) {
+	return start(ctx, release, func(brokers int, settings []string, sasl string) (*rig.Cluster, error) {
+		if release != "" {
+			settings = append(slices.Clone(settings), "kafka.version="+release)
+		}
 		// As Kafka's nodes, each is a process and a voter, and none has a secret to know the others by.
 		c, err := kserve.Prepare(kserve.Options{Brokers: brokers, Layout: kserve.Combined, Settings: settings})
 		if err == nil && sasl != "" {
@@ -100,11 +113,12 @@ func startKserve(ctx context.Context) (*clusters, error) {
 	})
 }
 
-// startKafka starts Apache Kafka, unless running names one.
-func startKafka(ctx context.Context, running string) (*clusters, error) {
+// startKafka starts Apache Kafka, unless running names one. The release is that of [kafka.Options].
+func startKafka(ctx context.Context, running, release string) (*clusters, error) {
 	if running == "" {
-		return start(ctx, func(brokers int, settings []string, sasl string) (*rig.Cluster, error) {
+		return start(ctx, release, func(brokers int, settings []string, sasl string) (*rig.Cluster, error) {
 			o := kafka.Options{Brokers: brokers, Settings: append([]string{"controller.quorum.append.linger.ms=0"}, settings...)}
+			o.Release = release
 			if sasl != "" {
 				o.MoreListeners = ",SASL://" + sasl
 			}

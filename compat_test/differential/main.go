@@ -16,6 +16,7 @@ import (
 
 type options struct {
 	bootstrap, run, kafka string
+	release               string
 	record                bool
 	random, seed          uint64
 }
@@ -26,6 +27,7 @@ func main() {
 	flag.StringVar(&o.run, "run", "", "only the scenarios whose file or title matches this `pattern`")
 	flag.BoolVar(&o.record, "record", false, "record Apache Kafka's answers again; needs Java and Maven")
 	flag.StringVar(&o.kafka, "kafka", "", "use a Kafka that runs already, set up as in clusters.go: `ONE,ONE-SASL,THREE` are its addresses")
+	flag.StringVar(&o.release, "release", "", "compare with an older `release` of Kafka, such as 3.9.1, which kserve then acts as")
 	flag.Uint64Var(&o.random, "random", 0, "instead of the scenarios, compare this `many` random sequences with Apache Kafka; needs Java and Maven")
 	flag.Uint64Var(&o.seed, "seed", 1, "the seed of the first random sequence")
 	flag.Parse()
@@ -47,6 +49,9 @@ func (o options) do(ctx context.Context) error {
 	only, err := regexp.Compile(o.run)
 	if err != nil {
 		return fmt.Errorf("-run: %w", err)
+	}
+	if o.release != "" {
+		return o.withOlder(ctx, only)
 	}
 	subject := &clusters{targets: []*scenario.Target{{Addr: o.bootstrap}}}
 	if o.bootstrap == "" {
@@ -74,7 +79,7 @@ func (o options) withKafka(ctx context.Context, only *regexp.Regexp, subject *cl
 	if err != nil {
 		return err
 	}
-	kafka, err := startKafka(ctx, o.kafka)
+	kafka, err := startKafka(ctx, o.kafka, "")
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/kserve-broker/kserve/base/textfile"
+	"github.com/kserve-broker/kserve/protocol"
 )
 
 // pollInterval is how often a command looks again at something that it waits for.
@@ -150,7 +151,7 @@ func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 // clientOptions are those of every client of a command.
 func (c *Connection) clientOptions() ([]kgo.Opt, error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(c.seeds()...), kgo.ClientID("kserve-cli"), kgo.DialTimeout(c.Timeout), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(c.seeds()...), kgo.ClientID(protocol.CommandClientID), kgo.DialTimeout(c.Timeout), kgo.DisableClientMetrics(),
 		// A person is waiting for the command, so the pauses are shorter than franz-go's defaults.
 		kgo.MetadataMinAge(2 * pollInterval),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*pollInterval, time.Second) }),

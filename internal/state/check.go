@@ -26,7 +26,7 @@ func (t *Topic) validate() error {
 	case t.Replicas < 0 || t.Replicas > math.MaxInt16:
 		return t.Origin.Errorf("topic %s cannot have %d replicas: give from 1 to the number of brokers", t.Name, t.Replicas)
 	}
-	if err := config.ValidateTopic(t.Configs); err != nil {
+	if err := config.ValidateTopicOfAnyRelease(t.Configs); err != nil {
 		return t.Origin.Errorf("topic %s: %w", t.Name, err)
 	}
 	return nil
@@ -98,6 +98,9 @@ func (s *State) Check(node *config.Node, brokers int, now time.Time) error {
 	}
 	codecs, total := record.NewCodecs(), 0
 	for _, t := range s.TopicsOn(node) {
+		if err := node.ValidateTopic(t.Configs); err != nil {
+			return t.Origin.Errorf("topic %s: %w", t.Name, err)
+		}
 		total += t.Partitions
 		if total > maxPartitions {
 			return t.Origin.Errorf("a seed has at most %d partitions in all: ask for fewer", maxPartitions)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -18,6 +19,8 @@ var (
 	pom []byte
 	//go:embed oldclient.pom.xml
 	oldClientPom []byte
+	//go:embed release.pom.xml
+	releasePom []byte
 	//go:embed testcontainers.pom.xml
 	testcontainersPom []byte
 )
@@ -30,6 +33,14 @@ var OldClientJars = sync.OnceValues(func() (string, error) { return CachedJars("
 
 // TestcontainersJars is Jars for Testcontainers' Kafka module and the Java client.
 var TestcontainersJars = sync.OnceValues(func() (string, error) { return CachedJars("testcontainers", testcontainersPom) })
+
+// brokerJars is Jars for the broker of a release such as 3.9.1. The empty release stands for [Version].
+func brokerJars(release string) (string, error) {
+	if release == "" {
+		return Jars()
+	}
+	return CachedJars("kafka-"+release, bytes.ReplaceAll(releasePom, []byte("RELEASE"), []byte(release)))
+}
 
 // CachedJars returns the directory of the jars that a Maven project depends on, and fetches them unless they are there.
 func CachedJars(name string, pom []byte) (string, error) {

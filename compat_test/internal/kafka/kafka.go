@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ const clusterID = "a3NlcnZlLW9yYWNsZS0wMQ"
 type Options struct {
 	Brokers  int      // their ids count from 1
 	Settings []string // name=value, for every node
+	Release  string   // such as 3.9.1, for a release from 3.3 other than Version
 	// MoreListeners is added to the listeners of a single broker, and starts with a comma.
 	MoreListeners string
 	// Own, if set, returns what one node has of its own: listeners, written as MoreListeners, and settings.
@@ -64,6 +66,10 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 		return err
 	}
 	clients, quorum := addrs[:o.Brokers], addrs[o.Brokers:]
+	jars, err := brokerJars(o.Release)
+	if err != nil {
+		return err
+	}
 	var voters []string
 	for i, addr := range quorum {
 		voters = append(voters, fmt.Sprintf("%d@%s", i+1, addr))
@@ -103,13 +109,11 @@ func addNodes(ctx context.Context, c *rig.Cluster, o Options) error {
 		if err := os.WriteFile(file, []byte(strings.Join(settings, "\n")), 0o600); err != nil {
 			return err
 		}
-		if _, err := storage.Run(ctx, "", "format", "--cluster-id", clusterID, "--config", file); err != nil {
+		format := storage.commandLineWith(jars, lightJVM, []string{"format", "--cluster-id", clusterID, "--config", file})
+		if _, err := rig.Run(ctx, exec.Command(format[0], format[1:]...)); err != nil {
 			return err
 		}
-		n.Command, err = server.commandLine(jvm, file)
-		if err != nil {
-			return err
-		}
+		n.Command = server.commandLineWith(jars, jvm, []string{file})
 	}
 	return nil
 }

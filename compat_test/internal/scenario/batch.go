@@ -132,6 +132,9 @@ func (r renderer) batches(data []byte) string {
 		}
 		whole += size
 	}
+	if isMessageSet(data[:whole]) {
+		return r.messageSet(data[:whole])
+	}
 	batches, err := raw.Batches(data[:whole])
 	if err != nil {
 		return fmt.Sprintf("damaged(%q)", err)

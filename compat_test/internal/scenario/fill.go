@@ -112,6 +112,8 @@ func (f filler) bytes(t term) (data []byte, err error) {
 	case t.shape != '(':
 	case t.text == "batch":
 		return f.batch(t.items)
+	case t.text == "messages":
+		return f.messages(t.items)
 	case t.text == "hex" && len(t.items) == 1:
 		return hex.DecodeString(t.items[0].text)
 	case t.text == "subscription":

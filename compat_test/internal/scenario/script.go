@@ -37,8 +37,9 @@ type Step struct {
 	// Kafka and Kserve hold the answer for each swept version. Kserve is used only with Differs.
 	Kafka, Kserve Answers
 
-	line   int
-	source []string // as written, with the comments before it
+	line    int
+	source  []string // as written, with the comments before it
+	amended bool     // it has answers of an older release
 }
 
 // Answers are by version. A scenario that sweeps nothing has just version 0.

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +42,20 @@ func (t *Target) Play(ctx context.Context, scenario *Scenario, version int16) *R
 			r.Skipped = err.Error()
 			break
 		}
+		if err != nil && t.Older {
+			answer, err = failed, ctx.Err()
+		}
 		r.Err = err
 		if err != nil {
 			break
 		}
+		if t.Older {
+			answer = byTopicName(answer)
+		}
 		r.Answers = append(r.Answers, answer)
+		if t.Older && endsOlderRun(answer) {
+			break
+		}
 		if answer != "" {
 			r.Asked = append(r.Asked, APIVersion{kmsg.Key(s.LastRequest.Key()), s.LastRequest.GetVersion()})
 		}
@@ -97,8 +107,13 @@ func (r *Run) Verdict() (listed []string, err error) {
 	for i, got := range r.Answers {
 		switch step := r.Scenario.Steps[i]; {
 		case got == step.Kafka[r.Version]:
-		case step.Differs != "" && got == step.Kserve[r.Version]:
+		case step.Kafka[r.Version] == unsteady:
+			return listed, nil
+		case step.Differs != "" && cmp.Or(got, succeeded) == step.Kserve[r.Version]:
 			listed = append(listed, step.Differs)
+			if endsOlderRun(step.Kafka[r.Version]) && step.amended {
+				return listed, nil
+			}
 		default:
 			return listed, r.blame(step, Contrast(step.Kafka[r.Version], got))
 		}

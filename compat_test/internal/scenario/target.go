@@ -23,6 +23,8 @@ type Target struct {
 	SASLAddr string
 	// Disposable lets scenarios change what holds for the whole cluster.
 	Disposable bool
+	// Older says that it is a release before 4.4, or acts as one. A run then ends where it needs what the release lacks.
+	Older bool
 	// APIs is what it advertises.
 	APIs map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
 

@@ -50,7 +50,8 @@ func exchangeRun(conn net.Conn) (string, error) {
 		return "", err
 	}
 	req := protocol.AskForRun()
-	if _, err := conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("kserve-cli")).AppendRequest(nil, req, 0)); err != nil {
+	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(protocol.CommandClientID)).AppendRequest(nil, req, 0)
+	if _, err := conn.Write(frame); err != nil {
 		return "", err
 	}
 	var header struct{ Size, CorrelationID uint32 }

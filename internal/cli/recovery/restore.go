@@ -88,7 +88,7 @@ func (c *Restore) Validate() (err error) {
 		}
 		c.target.TopicConfigs[strings.TrimSpace(name)] = value
 	}
-	if err := config.ValidateTopic(c.target.TopicConfigs); err != nil {
+	if err := config.ValidateTopicOfAnyRelease(c.target.TopicConfigs); err != nil {
 		return fmt.Errorf("--topic-config: %w", err)
 	}
 	return nil

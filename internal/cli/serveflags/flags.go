@@ -36,6 +36,7 @@ type Flags struct {
 	TLS          *string  `name:"tls" placeholder:"auto" enum:"auto" help:"Require TLS, with a certificate from a local CA, and print the settings for clients."`
 	Topic        []string `placeholder:"NAME[:PARTITIONS[:REPLICAS]]" sep:"none" help:"Create a topic at the start, unless it exists. May be repeated."`
 	Seed         []string `placeholder:"FILE" sep:"none" help:"Start with the topics, records, users and ACLs of a YAML or JSON file. May be repeated."`
+	KafkaVersion *string  `placeholder:"X.Y" env:"KSERVE_KAFKA_VERSION" help:"Show clients the APIs, features and settings of this Kafka release, from 2.8 on (default: 4.4)."`
 	Config       *string  `placeholder:"FILE" help:"Read settings from a properties file."`
 	Set          []string `placeholder:"NAME=VALUE" sep:"none" help:"Set any setting by its Kafka name. May be repeated."`
 	HTTP         string   `name:"http" placeholder:"ADDR|off" help:"Where to serve health checks and the API (default: 127.0.0.1:9080)."`
@@ -177,6 +178,7 @@ func (c *Flags) Values() []source.Value {
 		{"--node-id", "node.id", c.NodeID},
 		{"--voters", "controller.quorum.voters", c.Voters},
 		{"--rack", "broker.rack", c.Rack},
+		{"--kafka-version", config.KafkaVersion, c.KafkaVersion},
 	} {
 		if shorthand.text != nil {
 			values = append(values, source.Value{Name: shorthand.setting, Text: *shorthand.text, Origin: shorthand.flag})

@@ -114,7 +114,7 @@ func isSecret(owner reflect.Value, field string) bool {
 // isPublicSetting reports whether a setting is known, and known to be no secret. The kind of
 // resource is not asked: a password that is sent to a topic by mistake is still a password.
 func isPublicSetting(name string) bool {
-	return topicAndGroupSettings()[name] || !config.DescribeClusterDefaults(config.Overrides{name: ""})[0].Sensitive
+	return topicAndGroupSettings()[name] || !new(config.Node).DescribeClusterDefaults(config.Overrides{name: ""})[0].Sensitive
 }
 
 var topicAndGroupSettings = sync.OnceValue(func() map[string]bool {

@@ -24,7 +24,7 @@ type Target struct {
 	Nodes []datadir.NodeSlot
 	// ReplicationFactor replaces that of every topic, unless it is 0.
 	ReplicationFactor int
-	// TopicConfigs are set on every topic. They have passed [config.ValidateTopic].
+	// TopicConfigs are set on every topic. They have passed [config.ValidateTopicOfAnyRelease].
 	TopicConfigs config.Overrides
 	// AllowExpired restores even if retention would delete records as soon as the cluster starts.
 	AllowExpired bool

@@ -58,7 +58,7 @@ func (a *Applier) phases(first *metadata.Image) [][]step {
 			{new(metadata.DelegationToken), a.deleteDelegationTokens},
 			{new(metadata.ACLSet), a.deleteACLs},
 			{new(metadata.QuotaSet), deleteQuotas},
-			{new(metadata.FeatureSet), upgradeFeatures},
+			{new(metadata.FeatureSet), a.revertFeatures},
 		},
 		{
 			{new(metadata.BrokerOverrides), a.revertBrokerConfigs},

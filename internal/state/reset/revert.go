@@ -101,14 +101,20 @@ func deleteQuotas(image *metadata.Image) []call {
 	return toAnyBroker(req, len(req.Entries))
 }
 
-func upgradeFeatures(image *metadata.Image) []call {
-	const upgrade = 1
+// revertFeatures returns each feature to the level that a new cluster starts with, unless it cannot be lowered.
+func (a *Applier) revertFeatures(image *metadata.Image) []call {
+	const upgrade, downgrade = 1, 2
 	req := &kmsg.UpdateFeaturesRequest{Version: 1}
-	for _, f := range metadata.SupportedFeatures() {
-		if image.Features.Level(f.Name) < f.Name.Highest() {
-			req.FeatureUpdates = append(req.FeatureUpdates,
-				kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: f.Name.Highest(), UpgradeType: upgrade})
+	for _, f := range metadata.FeaturesOf(a.Config.Release) {
+		initial, has := a.Config.InitialLevel(string(f.Name))
+		update := kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: initial, UpgradeType: upgrade}
+		switch level := image.Features.LevelIn(a.Config.Release, f.Name); {
+		case !has || level == initial || level > initial && f.Name.OnlyRises():
+			continue
+		case level > initial:
+			update.UpgradeType = downgrade
 		}
+		req.FeatureUpdates = append(req.FeatureUpdates, update)
 	}
 	return toAnyBroker(req, len(req.FeatureUpdates))
 }

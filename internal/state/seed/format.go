@@ -61,7 +61,7 @@ func (r *reader) topic(n *yaml.Node) state.Topic {
 }
 
 func checkTopicConfig(name, value string) error {
-	return config.ValidateTopic(config.Overrides{name: value})
+	return config.ValidateTopicOfAnyRelease(config.Overrides{name: value})
 }
 
 func (r *reader) configs(n *yaml.Node, check func(name, value string) error) (values []source.Value) {
