@@ -18,7 +18,9 @@ import (
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
+// stop also closes the clients, which would otherwise dial for as long as a test lets time pass.
 func (c *cluster) stop() {
+	c.Admin.Close()
 	for _, client := range c.clients {
 		client.Close()
 	}
