@@ -34,8 +34,7 @@ var ignoredSafely = map[string]string{
 	"ssl.allow.dn.changes ssl.allow.san.changes": "they bind only whoever may alter the trust store too",
 	"transaction.partition.verification.enable":  "transactions are always verified",
 
-	"group.share.dlq.manager.class.name group.share.persister.class.name " +
-		"group.streams.topology.description.plugin.class": "there are no such groups",
+	"group.share.dlq.manager.class.name group.share.persister.class.name": "share groups use kserve's own",
 
 	"remote.log.metadata.manager.class.name remote.log.metadata.manager.class.path remote.log.storage.manager.class.name " +
 		"remote.log.storage.manager.class.path": "nothing is copied to a plugin's store",

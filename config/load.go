@@ -52,7 +52,7 @@ func Load(values []source.Value, further ...func(*Draft) error) (*Node, []string
 		(*Draft).resolveRelease,
 		(*Draft).dropHostLimits, (*Draft).checkEachValue, (*Draft).fillFields, (*Draft).resolveID, (*Draft).resolveRoles,
 		(*Draft).resolveListeners, (*Draft).refuseIgnored, (*Draft).checkSecurity,
-		(*Draft).resolveLimits, (*Draft).checkConsumerGroups, (*Draft).checkShareGroups,
+		(*Draft).resolveLimits, (*Draft).checkConsumerGroups, (*Draft).checkShareGroups, (*Draft).checkStreamsGroups,
 	}
 	for _, step := range append(steps, further...) {
 		if err := step(d); err != nil {

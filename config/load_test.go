@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -54,6 +55,14 @@ func TestDefaults(t *testing.T) {
 			Assignors: []string{"uniform", "range"}, MaxSize: 1<<31 - 1, Upgrade: true, Downgrade: true,
 			session:   durationRange{45 * time.Second, 45 * time.Second, time.Minute},
 			heartbeat: durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
+		},
+		StreamsGroups: StreamsGroups{
+			MaxSize: math.MaxInt32, standbyReplicas: countRange{most: 2}, recoveryLag: 10_000,
+			session:            durationRange{45 * time.Second, 45 * time.Second, time.Minute},
+			heartbeat:          durationRange{5 * time.Second, 5 * time.Second, 15 * time.Second},
+			initialDelay:       durationRange{3 * time.Second, 0, math.MaxInt64},
+			assignmentInterval: durationRange{most: 15 * time.Second},
+			taskOffsetInterval: durationRange{time.Minute, 15 * time.Second, math.MaxInt64},
 		},
 		ShareGroups: ShareGroups{
 			MaxSize: 200, MaxSessions: 2000, deliveryLimit: countRange{5, 2, 10}, recordLocks: countRange{2000, 100, 4000},

@@ -95,6 +95,7 @@ type Node struct {
 	Groups                          Groups
 	ConsumerGroups                  ConsumerGroups
 	ShareGroups                     ShareGroups
+	StreamsGroups                   StreamsGroups
 	Transactions                    Transactions
 
 	Security Security

@@ -27,6 +27,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"DeleteShareGroupState": {0, 0}, "ReadShareGroupStateSummary": {0, 1},
 		"DescribeACLs": {1, 3}, "CreateACLs": {1, 3}, "DeleteACLs": {1, 3},
 		"CreateDelegationToken": {1, 3}, "RenewDelegationToken": {1, 2}, "ExpireDelegationToken": {1, 2}, "DescribeDelegationToken": {1, 3},
+		"StreamsGroupHeartbeat": {0, 1}, "StreamsGroupDescribe": {0, 1}, "StreamsGroupTopologyDescriptionUpdate": {0, 0},
 		"DescribeClientQuotas": {0, 1}, "AlterClientQuotas": {0, 1},
 		"DescribeUserSCRAMCredentials": {0, 0}, "AlterUserSCRAMCredentials": {0, 0},
 		"AlterConfigs": {0, 2}, "ListConfigResources": {0, 1}, "DescribeTopicPartitions": {0, 0}, "UpdateFeatures": {0, 2},
@@ -83,11 +84,11 @@ func TestAPIVersionsAnnouncesFeatures(t *testing.T) {
 			}
 			equal(t, at(v, "supported"), supported, since(v, 4, map[string][2]int16{
 				"eligible.leader.replicas.version": {0, 1}, "group.version": {0, 1}, "metadata.version": {7, 33}, "transaction.version": {0, 2},
-				"share.version": {0, 2},
+				"share.version": {0, 2}, "streams.version": {0, 1},
 			}, map[string][2]int16{"metadata.version": {7, 33}}))
 			equal(t, at(v, "finalized"), finalized, map[string][2]int16{
 				"eligible.leader.replicas.version": {1, 1}, "group.version": {1, 1}, "metadata.version": {33, 33}, "transaction.version": {2, 2},
-				"share.version": {2, 2},
+				"share.version": {2, 2}, "streams.version": {1, 1},
 			})
 			equal(t, at(v, "their epoch is known"), resp.FinalizedFeaturesEpoch > 0, true)
 		}

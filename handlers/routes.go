@@ -74,6 +74,9 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.writeShareGroupState)         // 85
 	protocol.Route(mux, b.deleteShareGroupState)        // 86
 	protocol.Route(mux, b.readShareGroupStateSummary)   // 87
+	protocol.Route(mux, b.streamsGroupHeartbeat)        // 88
+	protocol.Route(mux, b.streamsGroupDescribe)         // 89
+	protocol.Route(mux, b.streamsDescriptionUpdate)     // 93
 	mux.ActAs(b.Config.Release)
 	return mux
 }

@@ -80,6 +80,7 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.DescribeGroupsRequest{Groups: []string{"secret-classic"}}, stranger: noGroup, lists: true},
 		{req: &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"secret-consumers"}}, stranger: noGroup, lists: true},
 		{req: &kmsg.OffsetFetchRequest{Group: "secret-offsets", Groups: []kmsg.OffsetFetchRequestGroup{{Group: "secret-offsets", MemberEpoch: -1}}}, from: 2, stranger: noGroup, lists: true},
+		{req: &kmsg.StreamsGroupDescribeRequest{Groups: []string{"secret-streams"}}, stranger: noGroup, lists: true},
 		{req: v.fetchOffset(), stranger: noGroup, lists: true},
 		{req: describeConfigs(kmsg.ConfigResourceTypeGroupConfig, "secret-consumers"), stranger: noGroup},
 		{req: &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{txn.name}}, stranger: noTxn, lists: true},
@@ -149,6 +150,8 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.DeleteGroupsRequest{Groups: []string{"secret-offsets"}}, stranger: noGroup},
 		{req: alterConfigs(kmsg.ConfigResourceTypeGroupConfig, "secret-consumers"), stranger: noGroup},
 		{req: v.join("joined"), stranger: noGroup},
+		{req: streamsJoin("secret-streams", "joined", v.topic.name), stranger: noGroup},
+		{req: &kmsg.StreamsGroupTopologyDescriptionUpdateRequest{Group: "secret-streams", MemberID: "joined"}, stranger: noGroup, admin: kerr.UnsupportedVersion},
 
 		// Changing the cluster.
 		{req: aclCreation(binding("nobody", kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, "*")), stranger: noCluster},

@@ -21,7 +21,7 @@ import (
 // TestStrangersLearnAndChangeNothing sends every attempt at every version three times: without a
 // login, as a user without rights, and at last as the super user, to show that it asks for something.
 func TestStrangersLearnAndChangeNothing(t *testing.T) {
-	sim.Run(t, guarded(oneBroker, tokenKey), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, guarded(oneBroker, tokenKey, noStreamsDelay), func(t *testing.T, c *sim.Cluster) {
 		v := newVault(t, c)
 		attempts := v.attempts()
 		for _, api := range sim.Ask[*kmsg.ApiVersionsResponse](v.m, kmsg.NewPtrApiVersionsRequest()).ApiKeys {
@@ -116,7 +116,7 @@ func newVault(t *testing.T, c *sim.Cluster) *vault {
 	v.member = sim.Ask[*kmsg.JoinGroupResponse](v.m, v.join("secret-classic")).MemberID
 	v.token = sim.Ask[*kmsg.CreateDelegationTokenResponse](v.m, v.createToken()).HMAC
 	for _, req := range []kmsg.Request{
-		v.sync(), v.commit(secretOffset), v.consumerJoin("secret-member"),
+		v.sync(), v.commit(secretOffset), v.consumerJoin("secret-member"), streamsJoin("secret-streams", "secret-member", v.topic.name),
 		v.setQuota(1e9), v.setCredential("secret-user"), v.setConfig("1000000"),
 	} {
 		req.SetVersion(min(req.MaxVersion(), 2))
@@ -175,7 +175,7 @@ func (v *vault) tryAnonymously(what string, req kmsg.Request) {
 // secretsIn names the secrets that an answer holds beyond those that the request has named.
 func (v *vault) secretsIn(resp kmsg.Response, req kmsg.Request) (told []string) {
 	asked, answer := req.AppendTo(nil), resp.AppendTo(nil)
-	for _, name := range []string{"topic", "classic", "consumers", "offsets", "txn", "user"} {
+	for _, name := range []string{"topic", "classic", "consumers", "streams", "offsets", "txn", "user"} {
 		if secret := []byte(secretWord + "-" + name); bytes.Contains(asked, secret) {
 			answer = bytes.ReplaceAll(answer, secret, nil)
 		}

@@ -272,6 +272,15 @@ func APIs() Table {
 		kmsg.ReadShareGroupStateSummary: {
 			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame,
 		},
+		kmsg.StreamsGroupHeartbeat: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame, placeError: alwaysAtTop,
+		},
+		kmsg.StreamsGroupDescribe: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
+		},
+		kmsg.StreamsGroupTopologyDescriptionUpdate: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
+		},
 	}
 }
 

@@ -63,8 +63,8 @@ func (d *decision) checkSupported(name metadata.Feature, level int16) error {
 }
 
 func checkFeatureUpdate(features metadata.Features, r release.Release, name metadata.Feature, level int16, upgradeType int8) error {
-	// Kafka's other features are always off here, so turning one off succeeds.
-	absent := slices.Contains([]metadata.Feature{"kraft.version", "streams.version"}, name)
+	// Kafka's other feature is always off here, so turning it off succeeds.
+	absent := name == "kraft.version"
 	highest := r.Feature(string(name)).Max
 	switch current := features.LevelIn(r, name); {
 	case upgradeType < upgrade || upgradeType > unsafeDowngrade:

@@ -18,6 +18,7 @@ const (
 	GroupVersion           Feature = "group.version"
 	MetadataVersion        Feature = "metadata.version"
 	ShareVersion           Feature = "share.version"
+	StreamsVersion         Feature = "streams.version"
 	TransactionVersion     Feature = "transaction.version"
 )
 
@@ -34,6 +35,7 @@ func SupportedFeatures() []FeatureRange {
 		{GroupVersion, 0, 1},
 		{MetadataVersion, 7, 33},
 		{ShareVersion, 0, 2},
+		{StreamsVersion, 0, 1},
 		{TransactionVersion, 0, 2},
 	}
 }

@@ -25,7 +25,11 @@ var (
 		"delegation.token.secret.key=differential",
 	})
 	// The controller's own round of preferred elections would race with those that scenarios ask for.
-	threeBrokers = slices.Concat(everyBroker, []string{"auto.leader.rebalance.enable=false"})
+	// These brokers keep the descriptions of topologies, so that both answers are compared.
+	threeBrokers = slices.Concat(everyBroker, []string{
+		"auto.leader.rebalance.enable=false",
+		"group.streams.topology.description.plugin.class=org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin",
+	})
 )
 
 // clusters are the targets that scenarios choose among, with what runs them if this program does.

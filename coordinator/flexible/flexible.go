@@ -62,6 +62,9 @@ func (c *Codec) Int8(v *int8) { code(c, v, (*kbin.Reader).Int8, kbin.AppendInt8)
 // Int16 codes an int16.
 func (c *Codec) Int16(v *int16) { code(c, v, (*kbin.Reader).Int16, kbin.AppendInt16) }
 
+// Uint16 codes a uint16.
+func (c *Codec) Uint16(v *uint16) { code(c, v, (*kbin.Reader).Uint16, kbin.AppendUint16) }
+
 // Int32 codes an int32.
 func (c *Codec) Int32(v *int32) { code(c, v, (*kbin.Reader).Int32, kbin.AppendInt32) }
 

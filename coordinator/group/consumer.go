@@ -5,7 +5,6 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
-	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // consumerGroup is a group of the consumer protocol (KIP-848). To the [modernGroup] it adds static members, subscriptions
@@ -45,17 +44,7 @@ func (g *consumerGroup) newMember(id string) *consumerMember {
 
 // memberOrInstance returns the member that a request comes from. If the request has an instance id, that must be the member's.
 func (g *consumerGroup) memberOrInstance(id, instanceID string) (*consumerMember, error) {
-	if instanceID == "" {
-		return g.member(id)
-	}
-	switch m := g.static[instanceID]; {
-	case m == nil:
-		return nil, errcode.New(kerr.UnknownMemberID, "No member of group %s has the instance id %s: join again.", g.id, instanceID)
-	case m.id != id:
-		return nil, errcode.New(kerr.FencedInstanceID, "Member %s has taken over the instance id %s.", m.id, instanceID)
-	default:
-		return m, nil
-	}
+	return g.memberOrStatic(id, instanceID, g.static)
 }
 
 func (g *consumerGroup) summary() Summary {
@@ -64,48 +53,19 @@ func (g *consumerGroup) summary() Summary {
 
 func (g *consumerGroup) yieldsToClassic() bool { return g.empty() }
 
-// validateCommit takes an older epoch for the partitions that the member has held ever since (KIP-1251),
-// so that a commit does not fail merely for crossing a heartbeat.
 func (g *consumerGroup) validateCommit(_ *coordinator.Event, by Committer) (partitionCheck, error) {
-	const firstWithEpoch, firstTransactionalWithEpoch = 9, 6
-	anonymous := by.Transactional && by.Identity == Identity{Group: g.id, Generation: -1}
-	if anonymous || by.Generation < 0 && g.empty() {
-		return nil, nil
+	m, err := g.committer(by)
+	if m == nil {
+		return nil, err
 	}
-	m := g.members[by.MemberID]
-	switch {
-	case m == nil:
-		return nil, kerr.UnknownMemberID
-	case !by.Transactional && m.classic == nil && by.Version < firstWithEpoch:
+	if !by.Transactional && m.classic == nil && by.Version < firstCommitWithEpoch {
 		return nil, kerr.UnsupportedVersion
-	case by.Generation == m.epoch:
-		return nil, nil
 	}
-	stale := m.wrongEpoch()
-	if by.Transactional && by.Version < firstTransactionalWithEpoch {
-		stale = kerr.IllegalGeneration
-	}
-	if by.Generation > m.epoch {
-		return nil, stale
-	}
-	return func(id metadata.PartitionID) error {
-		if since, held := m.heldSince(id); !held || by.Generation < since {
-			return stale
-		}
-		return nil
-	}, nil
+	return m.validateCommitEpoch(by, m.wrongEpoch(), m.heldSince)
 }
 
 func (g *consumerGroup) validateFetch(memberID *string, epoch int32) error {
-	switch m := g.members[orEmpty(memberID)]; {
-	case memberID == nil && epoch < 0:
-		return nil
-	case m == nil:
-		return kerr.UnknownMemberID
-	case epoch != m.epoch:
-		return m.wrongEpoch()
-	}
-	return nil
+	return g.validateFetchEpoch(memberID, epoch, (*consumerMember).wrongEpoch)
 }
 
 func (g *consumerGroup) validateOffsetDelete() error { return nil }

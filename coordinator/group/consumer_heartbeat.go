@@ -99,8 +99,7 @@ func (b consumerHeartbeat) join(s *shard, e *coordinator.Event) (Heartbeat, erro
 	if holder := g.static[b.instanceID]; holder != nil && holder != old {
 		// A member of the classic protocol has no way to say that it has left.
 		if holder.epoch != staticLeaveEpoch && holder.classic == nil {
-			return Heartbeat{}, errcode.New(kerr.UnreleasedInstanceID,
-				"Member %s still has the instance id %s: stop it, or wait for its session to end.", holder.id, b.instanceID)
+			return Heartbeat{}, unreleasedInstance(holder.id, b.instanceID)
 		}
 		old = holder
 	}
@@ -156,15 +155,10 @@ func (b consumerHeartbeat) serve(e *coordinator.Event, g *consumerGroup, old *co
 
 // update copies the fields that the heartbeat sets into a member's metadata.
 func (b consumerHeartbeat) update(p *memberMetadata) {
-	set := func(field, value *string) {
-		if value != nil {
-			*field = *value
-		}
-	}
-	set(&p.instanceID, b.InstanceID)
-	set(&p.rack, b.RackID)
-	set(&p.pattern, b.SubscribedTopicRegex)
-	set(&p.assignor, b.ServerAssignor)
+	setIfGiven(&p.instanceID, b.InstanceID)
+	setIfGiven(&p.rack, b.RackID)
+	setIfGiven(&p.pattern, b.SubscribedTopicRegex)
+	setIfGiven(&p.assignor, b.ServerAssignor)
 	if b.SubscribedTopicNames != nil {
 		p.topics = b.topics
 	}
@@ -172,6 +166,13 @@ func (b consumerHeartbeat) update(p *memberMetadata) {
 		p.rebalanceTimeout = time.Duration(b.RebalanceTimeoutMillis) * time.Millisecond
 	}
 	p.client, p.classic = b.client, nil
+}
+
+// setIfGiven copies a field of a heartbeat, unless it is null.
+func setIfGiven(field, value *string) {
+	if value != nil {
+		*field = *value
+	}
 }
 
 // leaveTemporarily lets a static member leave. It keeps its assignment until its session ends, and the member that returns

@@ -19,6 +19,13 @@ const (
 	targetMetadataRecord    recordType = 6 // ConsumerGroupTargetAssignmentMetadata
 	targetAssignmentRecord  recordType = 7 // ConsumerGroupTargetAssignmentMember
 	currentAssignmentRecord recordType = 8 // ConsumerGroupCurrentMemberAssignment
+
+	streamsGroupRecord          recordType = 17 // StreamsGroupMetadata
+	streamsMemberRecord         recordType = 19 // StreamsGroupMemberMetadata
+	streamsTargetMetadataRecord recordType = 20 // StreamsGroupTargetAssignmentMetadata
+	streamsTargetRecord         recordType = 21 // StreamsGroupTargetAssignmentMember
+	streamsAssignmentRecord     recordType = 22 // StreamsGroupCurrentMemberAssignment
+	streamsTopologyRecord       recordType = 23 // StreamsGroupTopology
 )
 
 // replayer applies a record to a shard.
@@ -27,6 +34,7 @@ type replayer func(*shard, coordinator.Entry) error
 // newReplayers returns the table of record types. It is the only place that lists the types of group.
 func newReplayers() map[recordType]replayer {
 	consumer := modernReplayer(newConsumerGroup)
+	streams := modernReplayer(newStreamsGroup)
 	return map[recordType]replayer{
 		legacyOffsetRecord:      (*shard).replayOffset,
 		offsetRecord:            (*shard).replayOffset,
@@ -36,6 +44,13 @@ func newReplayers() map[recordType]replayer {
 		targetMetadataRecord:    consumer,
 		targetAssignmentRecord:  consumer,
 		currentAssignmentRecord: consumer,
+
+		streamsGroupRecord:          streams,
+		streamsMemberRecord:         streams,
+		streamsTargetMetadataRecord: streams,
+		streamsTargetRecord:         streams,
+		streamsAssignmentRecord:     streams,
+		streamsTopologyRecord:       streams,
 	}
 }
 

@@ -35,8 +35,10 @@ type shard struct {
 	// topicsVersion rises when topics change, and is never 0 once the shard has loaded. A modern group compares it
 	// at each heartbeat, before which no member could learn of the change.
 	topicsVersion uint64
-	// memberMetadataBytes is the size of the metadata records of all members of modern groups.
+	// memberMetadataBytes is the size of the metadata records of all members of modern groups, and of the topologies.
 	memberMetadataBytes int
+	// reportedBytes is what counts against maxReportedBytes.
+	reportedBytes int
 	// live is false during the load. Afterwards every record that is replayed is one that an event has just appended.
 	live bool
 	// expiryTimer is set while the shard holds anything, and purgeRetry while [shard.purgeDeletedTopics] is to be tried again.

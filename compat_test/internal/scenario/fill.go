@@ -81,6 +81,10 @@ func (f filler) scalar(v reflect.Value, t term) error {
 		n, err := f.number(t)
 		v.SetInt(n)
 		return err
+	case v.CanUint():
+		n, err := f.number(t)
+		v.SetUint(uint64(n))
+		return err
 	case v.CanFloat():
 		x, err := strconv.ParseFloat(text, 64)
 		v.SetFloat(x)

@@ -13,7 +13,7 @@ func (p place) in(list []string) bool {
 // These lists are all that is not compared to the letter.
 var (
 	// leftOut is prose, and what is no part of the answer.
-	leftOut = []string{"ErrorMessage", "Documentation", "UnknownTags"}
+	leftOut = []string{"ErrorMessage", "Documentation", "StatusDetail", "UnknownTags"}
 
 	// anyValue is what depends on the machine or the cluster's past. Only whether it is set counts.
 	anyValue = []string{

@@ -35,6 +35,7 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 
 	kmsg.InitializeShareGroupState: {0, 0}, kmsg.ReadShareGroupState: {0, 0}, kmsg.WriteShareGroupState: {0, 1},
 	kmsg.DeleteShareGroupState: {0, 0}, kmsg.ReadShareGroupStateSummary: {0, 1},
+	kmsg.StreamsGroupHeartbeat: {0, 1}, kmsg.StreamsGroupDescribe: {0, 1}, kmsg.StreamsGroupTopologyDescriptionUpdate: {0, 0},
 
 	kmsg.InitProducerID: {0, 5}, kmsg.AddPartitionsToTxn: {0, 5}, kmsg.AddOffsetsToTxn: {0, 4}, kmsg.TxnOffsetCommit: {0, 6},
 	kmsg.EndTxn: {0, 5}, kmsg.WriteTxnMarkers: {1, 2}, kmsg.DescribeProducers: {0, 0}, kmsg.DescribeTransactions: {0, 0},
