@@ -131,6 +131,11 @@ func parseMatch(conditions []string) (map[Selector]*regexp.Regexp, error) {
 
 // AlterSubscription is [AlterTopic] for a subscription to clients' metrics.
 func AlterSubscription(old Overrides, alterations []Alteration) (Overrides, error) {
+	for _, a := range alterations {
+		if a.Op != kmsg.IncrementalAlterConfigOpSet && a.Op != kmsg.IncrementalAlterConfigOpDelete {
+			return nil, fmt.Errorf("as in Kafka, a subscription's %s can only be set or deleted: give its whole value", source.Quote(a.Name))
+		}
+	}
 	next, err := alter(old, alterations, subscriptionSetting)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // alterConfigs serves AlterConfigs 0-2, which differ only in their encoding. What a request gives
@@ -31,7 +32,7 @@ func (b *Broker) alterConfigs(ctx context.Context, c *protocol.Call, req *kmsg.A
 		}
 		return results
 	}
-	refuseLoggers := func(alteredResource) error {
+	refuseLoggers := func(acl.Rights, alteredResource) error {
 		return errcode.New(kerr.InvalidRequest, "AlterConfigs cannot change loggers: use IncrementalAlterConfigs.")
 	}
 	resp := kmsg.NewPtrAlterConfigsResponse()

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/kserve-broker/kserve/base/loggers"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol/errcode"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // checkOwnLoggers refuses a BROKER_LOGGER resource that is not this broker's. The levels are in no metadata, so only the
@@ -34,8 +36,11 @@ func (b *Broker) describeLoggers(name string) (entries []config.Entry, _ error) 
 }
 
 // alterLoggers makes all of the alterations or none.
-func (b *Broker) alterLoggers(r alteredResource, validateOnly bool) error {
-	if err := b.checkOwnLoggers(r.ResourceName); err != nil {
+func (b *Broker) alterLoggers(rights acl.Rights, r alteredResource, validateOnly bool) error {
+	if err := config.CheckAlterations(r.Configs); err != nil {
+		return errcode.New(kerr.InvalidRequest, "%v", err)
+	}
+	if err := cmp.Or(authorizeCluster(rights, kmsg.ACLOperationAlterConfigs), b.checkOwnLoggers(r.ResourceName)); err != nil {
 		return err
 	}
 	for _, a := range r.Configs {

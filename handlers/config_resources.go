@@ -57,10 +57,10 @@ type (
 
 // alterPermitted passes the resources that the caller may alter to forward, which returns a result
 // for each, and returns the results of all resources in the order of the request. For each resource,
-// incremental gives the alterations that it amounts to. The broker's loggers go to alterLoggers instead of forward.
+// incremental gives the alterations that it amounts to. A resource of loggers goes unchecked to alterLoggers instead.
 func alterPermitted[R any](
 	b *Broker, c *protocol.Call, resources []R, incremental func(R) alteredResource, forward func([]R) []alterResult,
-	alterLoggers func(alteredResource) error,
+	alterLoggers func(acl.Rights, alteredResource) error,
 ) []alterResult {
 	type key struct {
 		kind kmsg.ConfigResourceType
@@ -80,12 +80,13 @@ func alterPermitted[R any](
 	named := countByKey(altered, func(r alteredResource) key { return key{r.ResourceType, r.ResourceName} })
 	for i, r := range altered {
 		err := checkNamedOnce(named[key{r.ResourceType, r.ResourceName}])
-		if err == nil {
-			err = b.checkAltered(image, rights, r)
-		}
 		ofLoggers := r.ResourceType == kmsg.ConfigResourceTypeBrokerLogger
-		if err == nil && ofLoggers {
-			err = alterLoggers(r)
+		switch {
+		case err != nil:
+		case ofLoggers:
+			err = alterLoggers(rights, r)
+		default:
+			err = b.checkAltered(image, rights, r)
 		}
 		if err != nil || ofLoggers {
 			results[i] = alterResult{

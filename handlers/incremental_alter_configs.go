@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/acl"
 )
 
 // incrementalAlterConfigs serves IncrementalAlterConfigs 0-1, which differ only in their encoding.
@@ -15,7 +16,7 @@ func (b *Broker) incrementalAlterConfigs(ctx context.Context, c *protocol.Call, 
 		req.Resources = permitted
 		return b.forward(ctx, c, req, defaultTimeoutMillis).Body.(*kmsg.IncrementalAlterConfigsResponse).Resources
 	}
-	alterLoggers := func(r alteredResource) error { return b.alterLoggers(r, req.ValidateOnly) }
+	alterLoggers := func(rights acl.Rights, r alteredResource) error { return b.alterLoggers(rights, r, req.ValidateOnly) }
 	results := alterPermitted(b, c, req.Resources, same, forward, alterLoggers)
 	return protocol.Reply{Body: &kmsg.IncrementalAlterConfigsResponse{Resources: results}}
 }
