@@ -25,6 +25,8 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ListTransactions": {0, 2}, "SASLHandshake": {0, 1}, "SASLAuthenticate": {0, 2},
 		"InitializeShareGroupState": {0, 0}, "ReadShareGroupState": {0, 0}, "WriteShareGroupState": {0, 1},
 		"DeleteShareGroupState": {0, 0}, "ReadShareGroupStateSummary": {0, 1},
+		"ShareGroupHeartbeat": {1, 1}, "ShareGroupDescribe": {1, 1}, "DescribeShareGroupOffsets": {0, 1},
+		"AlterShareGroupOffsets": {0, 0}, "DeleteShareGroupOffsets": {0, 0},
 		"DescribeACLs": {1, 3}, "CreateACLs": {1, 3}, "DeleteACLs": {1, 3},
 		"CreateDelegationToken": {1, 3}, "RenewDelegationToken": {1, 2}, "ExpireDelegationToken": {1, 2}, "DescribeDelegationToken": {1, 3},
 		"StreamsGroupHeartbeat": {0, 1}, "StreamsGroupDescribe": {0, 1}, "StreamsGroupTopologyDescriptionUpdate": {0, 0},

@@ -54,14 +54,16 @@ func (b *Broker) consumerGroupDescribe(ctx context.Context, c *protocol.Call, re
 
 // assignsUnauthorizedTopic reports whether a group is assigned a topic that the caller may not describe.
 func assignsUnauthorizedTopic(rights acl.Rights, image *metadata.Image, d group.ConsumerDescription) bool {
-	for _, m := range d.Members {
-		for _, assigned := range slices.Concat(m.Assignment, m.Target) {
-			if t := image.Topic(assigned.ID); t != nil && authorizeTopic(rights, kmsg.ACLOperationDescribe, t.Name) != nil {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(d.Members, func(m group.ConsumerMemberDescription) bool {
+		return hasUnauthorizedTopic(rights, image, slices.Concat(m.Assignment, m.Target))
+	})
+}
+
+func hasUnauthorizedTopic(rights acl.Rights, image *metadata.Image, topics []group.TopicPartitions) bool {
+	return slices.ContainsFunc(topics, func(listed group.TopicPartitions) bool {
+		t := image.Topic(listed.ID)
+		return t != nil && authorizeTopic(rights, kmsg.ACLOperationDescribe, t.Name) != nil
+	})
 }
 
 func describeConsumer(image *metadata.Image, m group.ConsumerMemberDescription) kmsg.ConsumerGroupDescribeResponseGroupMember {

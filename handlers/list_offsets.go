@@ -97,7 +97,8 @@ func (b *Broker) findOffset(
 	}
 	return p.FindOffset(ctx, replica.OffsetQuery{
 		Timestamp: asked.Timestamp, LeaderEpoch: record.Epoch(asked.CurrentLeaderEpoch),
-		Uncommitted: req.ReplicaID != consumerReplicaID, AnyReplica: req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
+		Uncommitted: req.ReplicaID != consumerReplicaID && !protocol.HasTag(asked.UnknownTags, protocol.CommittedTag),
+		AnyReplica:  req.ReplicaID == debuggingReplicaID, Stable: req.IsolationLevel != 0,
 		NoLostMarker: protocol.HasTag(asked.UnknownTags, protocol.NoLostMarkerTag),
 	})
 }

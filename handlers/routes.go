@@ -69,6 +69,8 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.pushTelemetry)                // 72
 	protocol.Route(mux, b.listConfigResources)          // 74
 	protocol.Route(mux, b.describeTopicPartitions)      // 75
+	protocol.Route(mux, b.shareGroupHeartbeat)          // 76
+	protocol.Route(mux, b.shareGroupDescribe)           // 77
 	protocol.Route(mux, b.initializeShareGroupState)    // 83
 	protocol.Route(mux, b.readShareGroupState)          // 84
 	protocol.Route(mux, b.writeShareGroupState)         // 85
@@ -76,6 +78,9 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.readShareGroupStateSummary)   // 87
 	protocol.Route(mux, b.streamsGroupHeartbeat)        // 88
 	protocol.Route(mux, b.streamsGroupDescribe)         // 89
+	protocol.Route(mux, b.describeShareGroupOffsets)    // 90
+	protocol.Route(mux, b.alterShareGroupOffsets)       // 91
+	protocol.Route(mux, b.deleteShareGroupOffsets)      // 92
 	protocol.Route(mux, b.streamsDescriptionUpdate)     // 93
 	mux.ActAs(b.Config.Release)
 	return mux

@@ -125,6 +125,15 @@ func (v *vault) attempts() []attempt {
 			{TopicID: id, Partitions: make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 1)},
 		}}, stranger: noCluster, admin: noCluster},
 
+		// Share groups.
+		{req: &kmsg.AlterShareGroupOffsetsRequest{GroupID: "secret-workers", Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{
+			{Topic: name, Partitions: make([]kmsg.AlterShareGroupOffsetsRequestTopicPartition, 1)},
+		}}, stranger: noGroup},
+		{req: &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{"secret-workers"}}, stranger: noGroup},
+		{req: &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "secret-workers"}}}, stranger: noGroup},
+		{req: &kmsg.DeleteShareGroupOffsetsRequest{GroupID: "secret-workers", Topics: []kmsg.DeleteShareGroupOffsetsRequestTopic{{Topic: name}}}, stranger: noGroup},
+		{req: &kmsg.ShareGroupHeartbeatRequest{GroupID: "secret-workers", MemberID: "intruder", SubscribedTopicNames: []string{"missing"}}, stranger: noGroup},
+
 		// Writing, in transactions and outside.
 		{req: produceRequest(0, -1, v.topic, 0, batch(plain, "x")), stranger: noTopic},
 		{req: inTxn, stranger: noTxn},

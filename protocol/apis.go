@@ -257,6 +257,12 @@ func APIs() Table {
 		kmsg.DescribeTopicPartitions: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame, Listing: true,
 		},
+		kmsg.ShareGroupHeartbeat: {
+			MinVersion: 1, MaxVersion: 1, MaxFrame: listFrame, placeError: alwaysAtTop,
+		},
+		kmsg.ShareGroupDescribe: {
+			MinVersion: 1, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
+		},
 		kmsg.InitializeShareGroupState: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
 		},
@@ -277,6 +283,15 @@ func APIs() Table {
 		},
 		kmsg.StreamsGroupDescribe: {
 			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
+		},
+		kmsg.DescribeShareGroupOffsets: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: listFrame, Listing: true, placeError: atTopUnlessOfTopic,
+		},
+		kmsg.AlterShareGroupOffsets: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame, placeError: atTopUnlessOfTopic,
+		},
+		kmsg.DeleteShareGroupOffsets: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame, placeError: atTopUnlessOfTopic,
 		},
 		kmsg.StreamsGroupTopologyDescriptionUpdate: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,

@@ -28,6 +28,12 @@ func (t Table) Refuse(req kmsg.Request, e ResponseError) kmsg.Response {
 				resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: g.Group, ErrorCode: r.code})
 			}
 		}
+	case *kmsg.DescribeShareGroupOffsetsResponse:
+		if r.place == atTop { // As with OffsetFetch, each group stands in for the top level.
+			for _, g := range req.(*kmsg.DescribeShareGroupOffsetsRequest).Groups {
+				resp.Groups = append(resp.Groups, kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: g.GroupID, ErrorCode: r.code})
+			}
+		}
 	case *kmsg.AlterUserSCRAMCredentialsResponse:
 		seen := map[string]bool{} // A user has one result for all its mechanisms.
 		resp.Results = slices.DeleteFunc(resp.Results, func(result kmsg.AlterUserSCRAMCredentialsResponseResult) bool {
@@ -144,6 +150,8 @@ func sourcesOf(list string) []string {
 	switch list {
 	case "Topics":
 		return []string{"Topics", "TopicNames"}
+	case "Groups":
+		return []string{"Groups", "GroupIDs"}
 	case "Coordinators":
 		return []string{"CoordinatorKeys"}
 	case "TransactionStates":
@@ -158,7 +166,7 @@ func sourcesOf(list string) []string {
 func isIdentity(field string) bool {
 	switch field {
 	case "Topic", "TopicID", "Partition", "Group", "MemberID", "InstanceID", "Key", "TransactionalID", "ProducerID",
-		"ResourceType", "ResourceName", "Type", "Name", "User", "EndpointType":
+		"GroupID", "ResourceType", "ResourceName", "Type", "Name", "User", "EndpointType":
 		return true
 	}
 	return false
@@ -167,7 +175,7 @@ func isIdentity(field string) bool {
 // isAbsent reports whether a field is -1 beside an error, though kmsg's default is 0.
 func isAbsent(field string) bool {
 	switch field {
-	case "BaseOffset", "Offset", "HighWatermark", "LowWatermark", "NodeID", "Port", "LeaderID":
+	case "BaseOffset", "StartOffset", "Offset", "HighWatermark", "LowWatermark", "NodeID", "Port", "LeaderID":
 		return true
 	}
 	return false

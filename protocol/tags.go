@@ -25,6 +25,9 @@ const (
 	// NoLostMarkerTag is in a partition of a ListOffsets request, and in no response. The answer is then
 	// OFFSET_NOT_AVAILABLE for as long as the log may lack a transaction's marker that it once had.
 	NoLostMarkerTag = 10_001
+	// CommittedTag is in a partition of a ListOffsets request, and in no response. A broker that sends it is told what a consumer
+	// would be, and needs no right on the topic.
+	CommittedTag = 10_002
 	// FormerTopicsTag is in a group of OffsetFetch. It names the topics that the last member of an empty group read,
 	// with spaces between them.
 	FormerTopicsTag = 10_000

@@ -2,7 +2,8 @@
 // runtime of package coordinator. Its records are Kafka's, in __consumer_offsets.
 //
 // A group is either classic, in which case the members' leader assigns (classic*.go), or modern, in which case the
-// coordinator does (modern*.go). The consumer group of KIP-848 is a type of modern group (consumer*.go). All other
+// coordinator does (modern*.go). The consumer group of KIP-848 is a type of modern group (consumer*.go), and so is the
+// share group of KIP-932 (share*.go). All other
 // files know a group only by its interfaces, and record_types.go lists the types. Offsets are kept apart from
 // the groups, so they outlast a change of type, and a group may consist of nothing but offsets.
 //
@@ -15,11 +16,13 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/share"
 )
 
 // Coordinator serves the groups of the shards that this broker leads.
 type Coordinator struct {
 	*coordinator.Runtime[*shard]
+	persister share.Persister
 }
 
 // Options are what a coordinator is made from.
@@ -27,13 +30,15 @@ type Options struct {
 	coordinator.Options
 	// Authorizer limits what a regular expression matches for the members that have a principal.
 	Authorizer TopicAuthorizer
+	// Persister reaches the state of share groups.
+	Persister share.Persister
 }
 
 // New returns a coordinator that leads nothing yet.
 func New(opts Options) *Coordinator { return newCoordinator(opts, newReplayers()) }
 
 func newCoordinator(opts Options, replayers map[recordType]replayer) *Coordinator {
-	return &Coordinator{coordinator.New(opts.Options, func() *shard { return newShard(opts, replayers) })}
+	return &Coordinator{coordinator.New(opts.Options, func() *shard { return newShard(opts, replayers) }), opts.Persister}
 }
 
 // TopicAuthorizer reports whether a client may know of a topic.

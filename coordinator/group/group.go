@@ -50,6 +50,17 @@ type group interface {
 	retire(e *coordinator.Event)
 }
 
+// externalStateGroup is a group that has state outside its shard. That state would be left behind if the group expired, so
+// the group stays until it is deleted.
+type externalStateGroup interface {
+	group
+	// dropDeletedTopics forgets the state of topics that no longer exist.
+	dropDeletedTopics(e *coordinator.Event)
+	// deleteState begins to delete the state of an empty group. Unless it fails, a later event calls ended. The group stays
+	// empty until then.
+	deleteState(e *coordinator.Event, ended func(*coordinator.Event, error)) error
+}
+
 // groupAs returns a group as its own type, or GROUP_ID_NOT_FOUND if it is nil or of another type.
 func groupAs[G group](g group, id, typeName string) (G, error) {
 	typed, ok := g.(G)

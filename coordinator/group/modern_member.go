@@ -75,7 +75,11 @@ func (m memberEpochs) validateEpoch(epoch int32, ownsOnlyAssigned bool) error {
 
 // admitMetadata says whether the shard has room for a record that is to replace a member's metadata.
 func (s *shard) admitMetadata(m *memberCore, next coordinator.Record) error {
-	growth := storedSize(next) - m.metadataBytes
+	return s.admitGrowth(storedSize(next) - m.metadataBytes)
+}
+
+// admitGrowth says whether the shard has room for more of the bytes that count against maxMemberMetadataBytes.
+func (s *shard) admitGrowth(growth int) error {
 	switch {
 	case growth > 0 && s.memberMetadataBytes+growth > maxMemberMetadataBytes:
 		return errcode.New(kerr.GroupMaxSizeReached,

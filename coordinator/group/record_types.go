@@ -20,6 +20,13 @@ const (
 	targetAssignmentRecord  recordType = 7 // ConsumerGroupTargetAssignmentMember
 	currentAssignmentRecord recordType = 8 // ConsumerGroupCurrentMemberAssignment
 
+	shareMemberMetadataRecord    recordType = 10 // ShareGroupMemberMetadata
+	shareGroupMetadataRecord     recordType = 11 // ShareGroupMetadata
+	shareTargetMetadataRecord    recordType = 12 // ShareGroupTargetAssignmentMetadata
+	shareTargetAssignmentRecord  recordType = 13 // ShareGroupTargetAssignmentMember
+	shareCurrentAssignmentRecord recordType = 14 // ShareGroupCurrentMemberAssignment
+	shareStatesRecord            recordType = 15 // ShareGroupStatePartitionMetadata
+
 	streamsGroupRecord          recordType = 17 // StreamsGroupMetadata
 	streamsMemberRecord         recordType = 19 // StreamsGroupMemberMetadata
 	streamsTargetMetadataRecord recordType = 20 // StreamsGroupTargetAssignmentMetadata
@@ -34,6 +41,7 @@ type replayer func(*shard, coordinator.Entry) error
 // newReplayers returns the table of record types. It is the only place that lists the types of group.
 func newReplayers() map[recordType]replayer {
 	consumer := modernReplayer(newConsumerGroup)
+	share := modernReplayer(newShareGroup)
 	streams := modernReplayer(newStreamsGroup)
 	return map[recordType]replayer{
 		legacyOffsetRecord:      (*shard).replayOffset,
@@ -44,6 +52,13 @@ func newReplayers() map[recordType]replayer {
 		targetMetadataRecord:    consumer,
 		targetAssignmentRecord:  consumer,
 		currentAssignmentRecord: consumer,
+
+		shareMemberMetadataRecord:    share,
+		shareGroupMetadataRecord:     share,
+		shareTargetMetadataRecord:    share,
+		shareTargetAssignmentRecord:  share,
+		shareCurrentAssignmentRecord: share,
+		shareStatesRecord:            share,
 
 		streamsGroupRecord:          streams,
 		streamsMemberRecord:         streams,

@@ -56,12 +56,39 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 // Delete deletes empty groups with their offsets, and returns an error, or nil, for each.
 func (c *Coordinator) Delete(ctx context.Context, ids []string) []error {
 	errs := make([]error, len(ids))
-	for i, outcome := range runEach(ctx, c, ids, func(s *shard, e *coordinator.Event, i int) (struct{}, error) {
-		return struct{}{}, s.deleteGroup(e, ids[i])
-	}) {
+	outcomes := runEach(ctx, c, ids, func(s *shard, e *coordinator.Event, i int) (hasExternalState bool, _ error) {
+		if _, external := s.groups[ids[i]].(externalStateGroup); external {
+			return true, nil
+		}
+		return false, s.deleteGroup(e, ids[i])
+	})
+	ctx, cancel := context.WithTimeout(ctx, stateCallTimeout)
+	defer cancel()
+	for i, outcome := range outcomes {
 		errs[i] = outcome.Err
+		if outcome.Value {
+			errs[i] = c.deleteWithState(ctx, ids[i])
+		}
 	}
 	return errs
+}
+
+// deleteWithState deletes a group once its external state is gone. After an error the group is still there.
+func (c *Coordinator) deleteWithState(ctx context.Context, id string) error {
+	_, err := runWhenIdle(ctx, c, id, func(s *shard, e *coordinator.Event, reply *coordinator.Reply[struct{}]) error {
+		finish := func(e *coordinator.Event, err error) {
+			if err == nil {
+				err = s.deleteGroup(e, id)
+			}
+			reply.Send(e, struct{}{}, err)
+		}
+		if g, external := s.groups[id].(externalStateGroup); external {
+			return g.deleteState(e, finish)
+		}
+		finish(e, nil)
+		return nil
+	})
+	return err
 }
 
 func (s *shard) deleteGroup(e *coordinator.Event, id string) error {
@@ -116,6 +143,11 @@ func (s *shard) removeIfUnused(e *coordinator.Event, id string) error {
 // purgeDeletedTopics removes the offsets of deleted topics. Until it succeeds, they stay in the log but are never returned.
 func (s *shard) purgeDeletedTopics(e *coordinator.Event) {
 	s.purgeRetry.Stop()
+	for _, g := range s.groups {
+		if external, ok := g.(externalStateGroup); ok {
+			external.dropDeletedTopics(e)
+		}
+	}
 	gone := func(t topicRef) bool { return !t.existsIn(e.Image) }
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(s.offsets.topics)), gone) {
 		return
@@ -161,6 +193,9 @@ func (s *shard) expire(e *coordinator.Event) {
 	s.expiryTimer = nil
 	for _, id := range s.ids() {
 		g, held := s.find(id), s.offsets.of(id)
+		if _, external := g.(externalStateGroup); external {
+			continue
+		}
 		expired := func(p Partition) bool {
 			return held.orphaned(e.Image, p) || held.pending[p] == nil && s.expired(g, p.Topic, held.committed[p], e.Now)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
@@ -27,6 +28,7 @@ type shard struct {
 	config     *config.Node
 	logger     *slog.Logger
 	authorizer TopicAuthorizer
+	persister  share.Persister
 	replayers  map[recordType]replayer
 
 	// groups lacks the groups that are nothing but offsets. See [shard.find].
@@ -47,7 +49,7 @@ type shard struct {
 
 func newShard(opts Options, replayers map[recordType]replayer) *shard {
 	return &shard{
-		config: opts.Config, logger: opts.Logger, authorizer: opts.Authorizer, replayers: replayers,
+		config: opts.Config, logger: opts.Logger, authorizer: opts.Authorizer, persister: opts.Persister, replayers: replayers,
 		groups: map[string]group{}, offsets: newOffsetStore(),
 	}
 }

@@ -33,7 +33,12 @@ type Progress struct {
 	// An empty group also has the topics that its last member read. They are in the order of their names.
 	Topics []*metadata.Topic
 	// Committed may hold offsets of a topic that has just been deleted.
+	// A share group's start offsets are here once [Coordinator.AddShareOffsets] has run.
 	Committed map[metadata.PartitionID]int64
+	// Readers counts the members that are assigned a partition of each topic.
+	Readers map[metadata.UUID]int
+	// Shared is nil unless the group is a share group.
+	Shared *SharedProgress
 }
 
 // MemberSnapshot is a member of a group of any type.
@@ -63,14 +68,16 @@ func (c *Coordinator) Snapshot(id string) (snapshot *Snapshot, loaded bool) {
 	loaded = coordinator.Peek(c.Runtime, c.ShardOf(id), func(s *shard, e *coordinator.Event) {
 		if g := s.find(id); g != nil {
 			snapshot = g.snapshot(e.Image)
-			snapshot.Summary, snapshot.Progress = g.summary(), s.progress(e.Image, id, snapshot.Members)
+			snapshot.Summary = g.summary()
+			s.addProgress(e.Image, snapshot)
 		}
 	})
 	return snapshot, loaded
 }
 
-func (s *shard) progress(image *metadata.Image, id string, members []MemberSnapshot) Progress {
-	committed := map[metadata.PartitionID]int64{}
+// addProgress fills in what every type of group has.
+func (s *shard) addProgress(image *metadata.Image, snapshot *Snapshot) {
+	id, committed, readers := snapshot.ID, map[metadata.PartitionID]int64{}, map[metadata.UUID]int{}
 	for p, stored := range s.offsets.of(id).committed {
 		if stored.Offset >= 0 { // Some clients clear an offset by committing -1.
 			committed[metadata.PartitionID{Topic: stored.topicID, Index: p.Index}] = stored.Offset
@@ -78,13 +85,16 @@ func (s *shard) progress(image *metadata.Image, id string, members []MemberSnaps
 	}
 	g := s.find(id)
 	names := appendTopicNames(g.wantedTopics(image), image, maps.Keys(committed))
-	for _, m := range members {
+	for _, m := range snapshot.Members {
 		names = appendTopicNames(names, image, slices.Values(m.Assignment))
+		for _, t := range byTopic(m.Assignment) {
+			readers[t.ID]++
+		}
 	}
 	if g.empty() {
 		names = append(names, g.formerTopicNames(image)...)
 	}
-	return Progress{Topics: existingTopics(image, names), Committed: committed}
+	snapshot.Topics, snapshot.Committed, snapshot.Readers = existingTopics(image, names), committed, readers
 }
 
 // appendTopicNames appends the name of each partition's topic, unless it is gone.

@@ -34,7 +34,7 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 	}
 	r := &roles{Manager: replicas}
 	r.shares = share.New(on(metadata.ShareStateTopic))
-	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: authorizer})
+	r.groups = group.New(group.Options{Options: on(metadata.OffsetsTopic), Authorizer: authorizer, Persister: r.shares.Persister()})
 	r.txns = txn.New(txn.Options{
 		Options: on(metadata.TransactionsTopic), NextProducerID: member.NextProducerID, Groups: txn.Through(r.groups.Runtime),
 		LastReset: o.LastReset,
