@@ -12,7 +12,7 @@ import (
 // The first seeds are kept as scenarios, so that a replay without Java has some.
 const (
 	sampleFile  = "random.txt"
-	sampleSeeds = 25
+	sampleSeeds = 30
 )
 
 // writeSample writes those seeds' steps, and names the deliberate differences among them.

@@ -75,20 +75,8 @@ func Walk(ctx context.Context, target *scenario.Target, seed uint64) ([]Step, er
 	defer w.session.Close()
 	w.mischief = oneOf(w, 2, 5, 10)
 
-	// A sequence keeps to a few themes, since one that did everything would get nowhere.
-	moves := w.topicMoves()
-	switch w.IntN(6) {
-	case 0, 1:
-		moves = append(moves, w.logMoves(3)...)
-	case 2:
-		moves = append(append(moves, w.logMoves(1)...), w.transactionMoves()...)
-	case 3:
-		moves = append(append(moves, w.groupMoves()...), w.transactionMoves()...)
-	default:
-		moves = append(moves, w.groupMoves()...)
-	}
 	var urn []func()
-	for _, m := range moves {
+	for _, m := range w.chooseMoves(seed) {
 		for range m.weight {
 			urn = append(urn, m.make)
 		}
@@ -98,6 +86,24 @@ func Walk(ctx context.Context, target *scenario.Target, seed uint64) ([]Step, er
 	}
 	w.closeFetchSession()
 	return w.steps, w.err
+}
+
+// chooseMoves keeps a sequence to a few themes, since one that did everything would get nowhere. Of every 30 seeds, the
+// last five are about a share group.
+func (w *walk) chooseMoves(seed uint64) []move {
+	if (seed-1)%30 >= 25 {
+		return w.shareGroupMoves()
+	}
+	moves := w.topicMoves()
+	switch w.IntN(6) {
+	case 0, 1:
+		return append(moves, w.logMoves(3)...)
+	case 2:
+		return append(append(moves, w.logMoves(1)...), w.transactionMoves()...)
+	case 3:
+		return append(append(moves, w.groupMoves()...), w.transactionMoves()...)
+	}
+	return append(moves, w.groupMoves()...)
 }
 
 func (w *walk) last() Step { return w.steps[len(w.steps)-1] }
