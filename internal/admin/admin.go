@@ -5,7 +5,7 @@
 // The package has two levels. The lower one builds requests and reads responses. It neither checks nor
 // retries unless it is told to, and it reports an error code as a [Refusal], so that each caller can
 // choose its own patience and wording. The upper one, which is [CreateTopic], [AddPartitions], [DeleteTopic],
-// [ConfigureTopic], [ResetGroup] and [Produce], takes what a user of the HTTP API has sent. It checks that,
+// [ConfigureTopic], [ResetGroup], [DeleteGroup] and [Produce], takes what a user of the HTTP API has sent. It checks that,
 // tries once, and returns errors that have a class of package apierr and name a remedy. The JSON forms of
 // its types are offered to users.
 package admin

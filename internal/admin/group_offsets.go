@@ -2,9 +2,11 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -60,4 +62,27 @@ func CommitOffsets(ctx context.Context, t Transport, coordinator ids.Node, group
 			kmsg.OffsetCommitRequestTopicPartition{Partition: p.Partition, Offset: offsets[p.TopicPartition], LeaderEpoch: -1})
 	}
 	return Apply(ctx, t, coordinator, req)
+}
+
+// SetOffsets is [CommitOffsets] for a group of any type. A share group is given start offsets, and forgets its deliveries
+// in those partitions. Unlike a commit, that may succeed for some partitions and fail for others.
+func SetOffsets(ctx context.Context, t Transport, g Group, name string, partitions []Partition, offsets Offsets) error {
+	if g.Type != ShareGroup {
+		return CommitOffsets(ctx, t, g.Coordinator, name, partitions, offsets)
+	}
+	req := &kmsg.AlterShareGroupOffsetsRequest{GroupID: name}
+	for _, p := range partitions {
+		if n := len(req.Topics); n == 0 || req.Topics[n-1].Topic != p.Topic {
+			req.Topics = append(req.Topics, kmsg.AlterShareGroupOffsetsRequestTopic{Topic: p.Topic})
+		}
+		topic := &req.Topics[len(req.Topics)-1]
+		topic.Partitions = append(topic.Partitions,
+			kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: p.Partition, StartOffset: offsets[p.TopicPartition]})
+	}
+	return Apply(ctx, t, g.Coordinator, req)
+}
+
+// HasMembers reports whether [SetOffsets] was refused because the group is not empty.
+func HasMembers(err error) bool {
+	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.NonEmptyGroup)
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/apierr"
 )
@@ -69,16 +67,23 @@ func (r OffsetReset) target() ResetTarget {
 	return ResetTarget{Offset: r.Offset, Timestamp: Earliest}
 }
 
+// ShareGroup is the type of a share group, as ListGroups spells it.
+const ShareGroup = "share"
+
 // Group is what a reset needs to know of a group.
 type Group struct {
+	Type        string
 	Coordinator ids.Node
 	Members     int
 	// Topics are those in which the group has an offset, or which its members read or last read.
 	Topics []string
 }
 
-// ResetGroup sets a group's offsets, all or none. The function find looks the group up, or says why it cannot.
-func ResetGroup(ctx context.Context, c Cluster, find func(context.Context, string) (Group, error), r OffsetReset) (ResetOutcome, error) {
+// GroupFinder looks a group up, or says why it cannot.
+type GroupFinder func(ctx context.Context, name string) (Group, error)
+
+// ResetGroup sets a group's offsets, as [SetOffsets] does.
+func ResetGroup(ctx context.Context, c Cluster, find GroupFinder, r OffsetReset) (ResetOutcome, error) {
 	if err := r.check(); err != nil {
 		return ResetOutcome{}, err
 	}
@@ -103,8 +108,8 @@ func ResetGroup(ctx context.Context, c Cluster, find func(context.Context, strin
 	for id, target := range targets {
 		outcome.Lag += max(ends[id]-target, 0)
 	}
-	switch err := CommitOffsets(ctx, c, g.Coordinator, r.Name, partitions, targets); {
-	case errors.Is(err, kerr.UnknownMemberID): // a member has joined meanwhile
+	switch err := SetOffsets(ctx, c, g, r.Name, partitions, targets); {
+	case HasMembers(err): // a member has joined meanwhile
 		return ResetOutcome{}, activeGroup(r.Name)
 	case err != nil && !errors.As(err, new(Refusal)):
 		return ResetOutcome{}, fmt.Errorf(

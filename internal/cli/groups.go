@@ -89,47 +89,6 @@ func groupTable(groups ...GroupSummary) string {
 	return rows.String()
 }
 
-// Group describes a group of either protocol, without its offsets.
-func (s *Session) Group(ctx context.Context, name string) (GroupDescription, error) {
-	d := GroupDescription{Members: []Member{}}
-	classic, err := s.Kadm.DescribeGroups(ctx, name)
-	g := classic[name]
-	if err = cmp.Or(err, g.Err); err == nil && g.State != "Dead" {
-		d.GroupSummary = GroupSummary{name, "classic", g.State, g.Coordinator.NodeID}
-		d.Assignor = g.Protocol
-		for _, m := range g.Members {
-			if subscription, ok := m.Join.AsConsumer(); ok {
-				d.subscribed = append(d.subscribed, subscription.Topics...)
-			}
-			var assigned kadm.TopicsSet
-			if assignment, ok := m.Assigned.AsConsumer(); ok {
-				for _, t := range assignment.Topics {
-					assigned.Add(t.Topic, t.Partitions...)
-				}
-			}
-			d.Members = append(d.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(assigned)})
-		}
-		return d, nil
-	} else if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return d, Refused("describe group", name, err, g.ErrMessage)
-	}
-	// The coordinator has just answered. So any failure but a timeout means that it does not know the consumer protocol.
-	modern, _ := s.Kadm.DescribeConsumerGroups(ctx, name)
-	found, ok := modern[name]
-	if !ok || found.Err != nil {
-		return d, cmp.Or(ctx.Err(), error(notFoundError{"group", name}))
-	}
-	d.GroupSummary = GroupSummary{name, "consumer", found.State, found.Coordinator.NodeID}
-	d.Assignor = found.AssignorName
-	for _, m := range found.Members {
-		// The target assignment shows what a pattern has matched.
-		d.subscribed = append(d.subscribed, m.SubscribedTopics...)
-		d.subscribed = append(d.subscribed, m.TargetAssignment.Topics()...)
-		d.Members = append(d.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, flatten(m.Assignment)})
-	}
-	return d, nil
-}
-
 func flatten(set kadm.TopicsSet) []admin.TopicPartition {
 	ids := []admin.TopicPartition{}
 	set.Each(func(topic string, partition int32) {
@@ -177,7 +136,7 @@ func (c *describeGroups) run(ctx context.Context, s *Session) error {
 	for _, g := range groups {
 		d, err := s.Group(ctx, g.Name)
 		if c.Name == nil && IsMissing(err) {
-			continue // The group has just been deleted, or is no consumer group.
+			continue // The group has just been deleted.
 		} else if err != nil {
 			return err
 		}
@@ -213,7 +172,7 @@ func (d *GroupDescription) text() string {
 	if len(d.Offsets) == 0 {
 		return text + "\nThe lag is not known, as the group has no offset, assignment or subscription.\n"
 	}
-	return text + "\n" + d.offsetTable() + "\n" + d.lagSummary()
+	return text + "\n" + d.offsetTable(wordsFor(d.Type)) + "\n" + d.lagSummary(wordsFor(d.Type))
 }
 
 type deleteGroup struct {

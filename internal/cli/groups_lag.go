@@ -36,6 +36,25 @@ type groupOffset struct {
 	HighWatermark *int64  `json:"high_watermark"`
 	Lag           *int64  `json:"lag"`
 	Member        *string `json:"member"`
+	// SharedWith has the further members of a share group that are assigned the partition.
+	SharedWith []string `json:"shared_with,omitempty"`
+}
+
+// offsetWords is how a type of group speaks of its offsets.
+type offsetWords struct{ column, noun string }
+
+func wordsFor(groupType string) offsetWords {
+	if groupType == admin.ShareGroup {
+		return offsetWords{"START-OFFSET", "start offset"}
+	}
+	return offsetWords{"COMMITTED", "commit"}
+}
+
+func (o groupOffset) members() string {
+	if len(o.SharedWith) > 0 {
+		return fmt.Sprintf("%s and %d more", *o.Member, len(o.SharedWith))
+	}
+	return OrZero(o.Member)
 }
 
 func topicsOf(partitions iter.Seq[admin.TopicPartition]) (names []string) {
@@ -112,29 +131,30 @@ func (s *Session) formerTopics(ctx context.Context, group string) (names []strin
 // addLag covers all partitions of the topics in which the group has an offset, an assignment or a subscription,
 // or which its last member read.
 func (d *GroupDescription) addLag(ctx context.Context, s *Session, l admin.Layout) error {
-	committed, err := s.Committed(ctx, d.Name)
+	progress, err := s.progress(ctx, d.GroupSummary)
 	if err != nil {
 		return err
 	}
-	former, err := s.formerTopics(ctx, d.Name)
-	if err != nil {
-		return err
+	readers := map[admin.TopicPartition][]string{}
+	for _, m := range d.Members {
+		for _, id := range m.Partitions {
+			readers[id] = append(readers[id], m.ID)
+		}
 	}
-	owners := d.Owners()
-	topics := slices.Concat(topicsOf(maps.Keys(committed)), topicsOf(maps.Keys(owners)), d.subscribed, former)
+	topics := slices.Concat(progress.topics, topicsOf(maps.Keys(readers)), d.subscribed)
 	partitions := l.Only(topics).Partitions()
 	logs := s.logs(ctx, partitions)
-	s.addLogEnds(ctx, logs, partitions, committed)
+	s.addLogEnds(ctx, logs, partitions, progress.offsets)
 	d.Offsets = []groupOffset{}
 	for _, p := range partitions {
 		id := p.TopicPartition
-		at := lag.In(logs[id], committed.Find(id))
+		at := progress.position(id, logs[id])
 		o := groupOffset{
 			TopicPartition: id, OutOfRange: at.OutOfRange, Start: at.Start,
 			Committed: at.Committed, HighWatermark: at.HighWatermark, Lag: at.Lag,
 		}
-		if owner, ok := owners[id]; ok {
-			o.Member = &owner.ID
+		if members := readers[id]; len(members) > 0 {
+			o.Member, o.SharedWith = &members[0], members[1:]
 		}
 		d.Offsets = append(d.Offsets, o)
 		d.total.Add(at)
@@ -145,12 +165,14 @@ func (d *GroupDescription) addLag(ctx context.Context, s *Session, l admin.Layou
 }
 
 // note says why a partition's lag is not its high watermark less its offset. It is empty if it is that.
-func (o groupOffset) note() string {
+func (o groupOffset) note(words offsetWords) string {
 	switch {
-	case o.Lag == nil:
+	case o.HighWatermark == nil:
 		return "no leader answers"
+	case o.Lag == nil:
+		return "no share coordinator answers"
 	case o.Committed == nil:
-		return "no commit"
+		return "no " + words.noun
 	case !*o.OutOfRange:
 		return ""
 	case *o.Committed < *o.Start:
@@ -161,13 +183,13 @@ func (o groupOffset) note() string {
 }
 
 // offsetTable has a column of notes only if some partition needs one.
-func (g groupLag) offsetTable() string {
-	rows := NewTable("TOPIC", "PARTITION", "COMMITTED", "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
+func (g groupLag) offsetTable(words offsetWords) string {
+	rows := NewTable("TOPIC", "PARTITION", words.column, "HIGH-WATERMARK", "LAG", "MEMBER", "NOTE")
 	for _, o := range g.Offsets {
 		rows.Add(o.Topic, Number(o.Partition), Optional(o.Committed), Optional(o.HighWatermark), Optional(o.Lag),
-			OrZero(o.Member), o.note())
+			o.members(), o.note(words))
 	}
-	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note() != "" }) {
+	if !slices.ContainsFunc(g.Offsets, func(o groupOffset) bool { return o.note(words) != "" }) {
 		for i, row := range rows {
 			rows[i] = row[:len(row)-1]
 		}
@@ -175,7 +197,7 @@ func (g groupLag) offsetTable() string {
 	return rows.String()
 }
 
-func (g groupLag) lagSummary() string {
+func (g groupLag) lagSummary(words offsetWords) string {
 	if g.Lag == nil {
 		return "The lag is not known, as no leader answers: see kserve health.\n"
 	}
@@ -184,7 +206,8 @@ func (g groupLag) lagSummary() string {
 		text = fmt.Sprintf("The lag is at least %d. No leader answers for %s.\n", *g.Lag, Count(g.total.Unanswered, "partition"))
 	}
 	if g.total.Uncommitted+g.total.OutOfRange > 0 {
-		text += "Without a commit that is in range, a partition's whole log counts. A consumer that starts at the latest offset skips it.\n"
+		text += "Without a " + words.noun + " that is in range, a partition's whole log counts. " +
+			"A consumer that starts at the latest offset skips it.\n"
 	}
 	return text
 }

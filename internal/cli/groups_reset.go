@@ -2,15 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/internal/admin"
@@ -22,6 +18,7 @@ type ResetGroup struct {
 	To        ResetTarget `required:"" placeholder:"WHERE" help:"earliest, latest, an offset, or a time like 2026-01-31T12:00:00Z."`
 	Topic     []string    `placeholder:"NAME" help:"Only this topic (default: all of the group's topics). May be repeated."`
 	Partition []int32     `placeholder:"N" help:"Only this partition of the one topic (default: all). May be repeated, or a list like 0,2."`
+	Share     bool        `help:"If the group does not exist yet, create it as a share group."`
 	DryRun    bool        `help:"Show the new offsets, and change nothing."`
 }
 
@@ -29,6 +26,7 @@ type ResetGroup struct {
 func (*ResetGroup) Help() string {
 	return examples(
 		"kserve groups reset billing --to earliest",
+		"kserve groups reset workers --share --topic jobs --to earliest",
 		"kserve groups reset billing --topic orders --partition 0,2 --to 1500",
 		"kserve groups reset billing --topic orders --to 2026-01-31T12:00:00Z --dry-run")
 }
@@ -96,29 +94,39 @@ func (c *ResetGroup) choose(l admin.Layout, _ admin.Offsets) ([]admin.Partition,
 // A PartitionChoice picks the partitions to move from the topics of a reset, of which there is at least one.
 type PartitionChoice func(topics admin.Layout, committed admin.Offsets) ([]admin.Partition, error)
 
+// group finds the group to be reset. With --topic, a group can be given offsets before its first consumer starts.
+func (c *ResetGroup) group(ctx context.Context, s *Session) (GroupSummary, error) {
+	switch d, err := s.Group(ctx, c.Name); {
+	case IsMissing(err) && len(c.Topic) > 0 && c.Share:
+		return GroupSummary{Name: c.Name, Type: admin.ShareGroup}, nil
+	case IsMissing(err) && len(c.Topic) > 0:
+		return GroupSummary{Name: c.Name}, nil
+	case err == nil && c.Share && d.Type != admin.ShareGroup:
+		return d.GroupSummary, fmt.Errorf("group %q is a %s group: leave out --share, or choose another name", c.Name, d.Type)
+	case len(d.Members) > 0:
+		return d.GroupSummary, stillActive(c.Name)
+	default:
+		return d.GroupSummary, err
+	}
+}
+
 // Apply moves the offsets of the partitions that are chosen from the named topics, or else from the group's.
 func (c *ResetGroup) Apply(ctx context.Context, s *Session, choose PartitionChoice) ([]OffsetChange, error) {
-	// With --topic, a group can be given offsets before its first consumer starts.
-	switch d, err := s.Group(ctx, c.Name); {
-	case err != nil && (!IsMissing(err) || len(c.Topic) == 0):
-		return nil, err
-	case len(d.Members) > 0:
-		return nil, stillActive(c.Name)
-	}
-	committed, err := s.Committed(ctx, c.Name)
+	g, err := c.group(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	progress, err := s.progress(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	committed := progress.offsets
 	l, err := s.Layout(ctx, slices.Compact(slices.Sorted(slices.Values(c.Topic)))...)
 	if err != nil {
 		return nil, err
 	}
 	if len(c.Topic) == 0 {
-		former, err := s.formerTopics(ctx, c.Name)
-		if err != nil {
-			return nil, err
-		}
-		l = l.Only(append(former, topicsOf(maps.Keys(committed))...))
+		l = l.Only(progress.topics)
 	}
 	if len(l.Topics) == 0 {
 		return nil, fmt.Errorf("group %q has no offsets: name a topic with --topic", c.Name)
@@ -139,8 +147,8 @@ func (c *ResetGroup) Apply(ctx context.Context, s *Session, choose PartitionChoi
 		s.Note("This is a dry run: nothing changes.")
 		return changes, nil
 	}
-	err = admin.CommitOffsets(ctx, s.cluster(), ids.NoNode, c.Name, partitions, targets)
-	if errors.Is(err, kerr.UnknownMemberID) {
+	err = admin.SetOffsets(ctx, s.cluster(), admin.Group{Type: g.Type, Coordinator: ids.NoNode}, c.Name, partitions, targets)
+	if admin.HasMembers(err) {
 		return nil, stillActive(c.Name)
 	}
 	return changes, Refused("reset group", c.Name, err, "")

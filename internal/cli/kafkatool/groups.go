@@ -73,8 +73,16 @@ func groupsTool(l *call) error {
 // spaced lays a table out with the wide columns of Kafka's tools.
 func spaced(t cli.Table) string { return t.Aligned(16) }
 
-func groupNames(ctx context.Context, s *cli.Session) (names []string, _ error) {
+// isConsumerGroup reports whether kafka-consumer-groups deals with a group. Kafka has other tools for the other types.
+func isConsumerGroup(g cli.GroupSummary) bool { return g.Type == "classic" || g.Type == "consumer" }
+
+func consumerGroups(ctx context.Context, s *cli.Session) ([]cli.GroupSummary, error) {
 	groups, err := s.Groups(ctx)
+	return slices.DeleteFunc(groups, func(g cli.GroupSummary) bool { return !isConsumerGroup(g) }), err
+}
+
+func groupNames(ctx context.Context, s *cli.Session) (names []string, _ error) {
+	groups, err := consumerGroups(ctx, s)
 	for _, g := range groups {
 		names = append(names, g.Name)
 	}
@@ -96,7 +104,7 @@ func (g groupsCall) each(work func(ctx context.Context, s *cli.Session, group st
 }
 
 func (g groupsCall) list(ctx context.Context, s *cli.Session) error {
-	groups, err := s.Groups(ctx)
+	groups, err := consumerGroups(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -118,6 +126,9 @@ func (g groupsCall) describe(ctx context.Context, s *cli.Session, name string) e
 	d, err := s.Group(ctx, name)
 	if err != nil {
 		return err
+	}
+	if !isConsumerGroup(d.GroupSummary) {
+		return fmt.Errorf("group %q is a %s group: use kserve groups describe", name, d.Type)
 	}
 	l, err := s.Layout(ctx)
 	if err != nil {

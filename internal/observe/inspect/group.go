@@ -55,6 +55,8 @@ type GroupPartition struct {
 	lag.Position
 	// Member is the id of the member that is assigned the partition, or empty.
 	Member string `json:"member"`
+	// SharedWith has the further members of a share group that are assigned the partition.
+	SharedWith []string `json:"shared_with,omitempty"`
 }
 
 // GroupView picks a group, and the pages of its two lists.
@@ -116,7 +118,7 @@ func describeGroup(ctx context.Context, c query.Process, n *query.Node, view Gro
 	if snapshot == nil {
 		return nil, err
 	}
-	bounds := boundsOf(ctx, c, snapshot.Progress)
+	bounds := boundsOf(ctx, c, n, snapshot.Progress)
 	partitions := groupPartitions(snapshot, bounds)
 	g := &Group{
 		GroupSummary: summaryOf(snapshot.Summary, n.Config.ID),
@@ -157,16 +159,19 @@ func byTopic(image *metadata.Image, partitions []metadata.PartitionID) []Assignm
 
 // groupPartitions describes every partition of a group's topics.
 func groupPartitions(g *group.Snapshot, bounds logBounds) (list []GroupPartition) {
-	owners := map[metadata.PartitionID]string{}
+	readers := map[metadata.PartitionID][]string{}
 	for _, member := range g.Members {
 		for _, id := range member.Assignment {
-			owners[id] = member.ID
+			readers[id] = append(readers[id], member.ID)
 		}
 	}
 	for _, t := range g.Topics {
 		for p := range t.Partitions() {
-			position := bounds.position(g.Progress, p.ID)
-			list = append(list, GroupPartition{Topic: t.Name, Index: p.ID.Index, Position: position, Member: owners[p.ID]})
+			described := GroupPartition{Topic: t.Name, Index: p.ID.Index, Position: bounds.position(g.Progress, p.ID)}
+			if members := readers[p.ID]; len(members) > 0 {
+				described.Member, described.SharedWith = members[0], members[1:]
+			}
+			list = append(list, described)
 		}
 	}
 	return list
@@ -174,6 +179,7 @@ func groupPartitions(g *group.Snapshot, bounds logBounds) (list []GroupPartition
 
 // groupTopics is a coordinator's answer to [groupTopicsQuery].
 type groupTopics struct {
+	Type    string
 	Members int
 	Topics  []string
 }
@@ -185,15 +191,15 @@ func topicsOfGroup(_ context.Context, n *query.Node, name string) (*groupTopics,
 	if g == nil {
 		return nil, err
 	}
-	answer := &groupTopics{Members: g.MemberCount}
+	answer := &groupTopics{Type: g.Type, Members: g.MemberCount}
 	for _, t := range g.Topics {
 		answer.Topics = append(answer.Topics, t.Name)
 	}
 	return answer, nil
 }
 
-// FindGroup looks a group up for [admin.ResetGroup].
+// FindGroup is an [admin.GroupFinder].
 func (c *Cluster) FindGroup(ctx context.Context, name string) (admin.Group, error) {
 	g, coordinator, err := askCoordinator(ctx, c, name, groupTopicsQuery, name)
-	return admin.Group{Coordinator: coordinator, Members: g.Members, Topics: g.Topics}, err
+	return admin.Group{Type: g.Type, Coordinator: coordinator, Members: g.Members, Topics: g.Topics}, err
 }

@@ -28,7 +28,7 @@ type GroupSummary struct {
 	Name string `json:"name"`
 	// State is spelled as in "Stable" or "Empty".
 	State string `json:"state"`
-	// Type is the rebalance protocol: "classic" or "consumer".
+	// Type is "classic", "consumer", "share" or "streams".
 	Type string `json:"type"`
 	// ProtocolType is "consumer", "connect" or the like, or empty if the group has only ever committed.
 	ProtocolType string   `json:"protocol_type"`

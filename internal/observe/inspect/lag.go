@@ -33,8 +33,13 @@ var watermarkQuery = query.AboutEach("watermarks", func(n *query.Node, id metada
 // logBounds has an entry for each partition whose leader has answered.
 type logBounds map[metadata.PartitionID]*lag.Log
 
-// boundsOf asks the leaders of all partitions of the topics that some groups read.
-func boundsOf(ctx context.Context, c query.Process, groups ...group.Progress) logBounds {
+// boundsOf asks the leaders of all partitions of the topics that some groups read. Before that, it adds the start offsets
+// to the share groups among them.
+func boundsOf(ctx context.Context, c query.Process, n *query.Node, groups ...group.Progress) logBounds {
+	brief, cancel := context.WithTimeout(ctx, query.Timeout/2) // The leaders have the rest of the query's time.
+	defer cancel()
+	n.Groups.AddShareOffsets(brief, groups...)
+
 	seen := map[metadata.UUID]bool{}
 	led := map[ids.Node][]metadata.PartitionID{}
 	image := c.Metadata()
@@ -65,7 +70,12 @@ func boundsOf(ctx context.Context, c query.Process, groups ...group.Progress) lo
 
 // position returns where a group stands in a partition.
 func (b logBounds) position(g group.Progress, id metadata.PartitionID) lag.Position {
-	if offset, ok := g.Committed[id]; ok {
+	switch offset, committed := g.Committed[id]; {
+	case g.Shared != nil && g.Shared.Unknown[id]:
+		return lag.Unknown(b[id])
+	case g.Shared != nil && committed:
+		return lag.InShared(b[id], offset, g.Shared.Completed[id])
+	case committed:
 		return lag.In(b[id], &offset)
 	}
 	return lag.In(b[id], nil)
@@ -90,12 +100,14 @@ func progressOf(ctx context.Context, c query.Process, n *query.Node, names []str
 			groups[name] = g.Progress
 		}
 	}
-	return groups, boundsOf(ctx, c, slices.Collect(maps.Values(groups))...)
+	return groups, boundsOf(ctx, c, n, slices.Collect(maps.Values(groups))...)
 }
 
 // GroupLag is how far a group is behind in a topic.
 type GroupLag struct {
 	Group, Topic string
+	// Members counts those that are assigned a partition of the topic.
+	Members int
 	lag.Total
 }
 
@@ -126,7 +138,7 @@ func (c *Cluster) GroupLags(ctx context.Context, coordinators []ids.Node, limit 
 		for name, g := range groups {
 			for _, t := range g.Topics {
 				if total := bounds.total(g, t); !total.Partial() {
-					s.lags = append(s.lags, GroupLag{Group: name, Topic: t.Name, Total: total})
+					s.lags = append(s.lags, GroupLag{Group: name, Topic: t.Name, Members: g.Readers[t.ID], Total: total})
 					s.found++
 				}
 			}

@@ -5,6 +5,8 @@
 // wherever auto.offset.reset says, which no broker knows. The whole log counts then, since that is the most
 // that the consumer may have to read, and the partition is marked.
 //
+// A share group has a start offset instead of a committed one, and is done with some of the offsets above it.
+//
 // The caller passes every partition of the group's topics, and reads the committed offsets before it asks
 // the leaders. In the other order, a group that keeps up would seem to be beyond the end.
 package lag
@@ -26,6 +28,9 @@ type Position struct {
 	Start         *int64 `json:"log_start"`
 	HighWatermark *int64 `json:"high_watermark"`
 	Lag           *int64 `json:"lag"`
+
+	// unknown says that the group may have an offset, but that whoever keeps it has not answered.
+	unknown bool
 }
 
 // In returns a group's position in a log. The log is nil if its leader has not answered.
@@ -47,6 +52,22 @@ func In(log *Log, committed *int64) Position {
 	}
 }
 
+// InShared is [In] for a share group, which has completed the delivery of some offsets from its start offset on.
+func InShared(log *Log, start, completed int64) Position {
+	p := In(log, &start)
+	if log != nil && start >= log.Start { // Beyond the end, a share group waits for the log to get there.
+		p.Lag = new(max(log.HighWatermark-start-completed, 0))
+	}
+	return p
+}
+
+// Unknown returns the position of a share group whose share coordinator has not answered. It has no lag.
+func Unknown(log *Log) Position {
+	p := In(log, nil)
+	p.Lag, p.OutOfRange, p.unknown = nil, nil, true
+	return p
+}
+
 // Total adds up a group's positions. The zero value has none.
 type Total struct {
 	// Sum is the lag in the partitions whose leaders have answered.
@@ -61,7 +82,7 @@ type Total struct {
 
 // Add counts one more partition.
 func (t *Total) Add(p Position) {
-	if p.Committed == nil {
+	if p.Committed == nil && !p.unknown {
 		t.Uncommitted++
 	}
 	if p.Lag == nil {

@@ -55,6 +55,7 @@ func (s *scrape) groups(ctx context.Context, c *inspect.Cluster, coordinators []
 	for _, g := range lags {
 		l := labels{}.with("group", g.Group).with("topic", g.Topic)
 		s.gauge("group_lag_records", "Offsets below the high watermarks that the group has not committed.", float64(g.Sum), l)
+		s.gauge("group_members", "Members of the group that are assigned a partition of the topic.", float64(g.Members), l)
 		s.gauge("group_uncommitted_partitions", "Partitions in which the group has no committed offset.", float64(g.Uncommitted), l)
 		s.gauge("group_out_of_range_partitions", "Partitions in which the group's offset is outside the log.", float64(g.OutOfRange), l)
 	}

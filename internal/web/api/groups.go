@@ -21,7 +21,7 @@ func (h *Handler) listGroups(w http.ResponseWriter, r *http.Request) error {
 
 func (h *Handler) showGroup(w http.ResponseWriter, r *http.Request) error {
 	if !r.URL.Query().Has("name") {
-		return web.Errorf(http.StatusBadRequest, "the group is not named: add ?name=GROUP")
+		return groupNotNamed()
 	}
 	page, badPage := pageOf(r)
 	skipped, badOffset := queryNumber(r, "member_offset", 0, 0, math.MaxInt32)
@@ -44,4 +44,17 @@ func (h *Handler) resetGroup(w http.ResponseWriter, r *http.Request) error {
 		outcome, err := admin.ResetGroup(ctx, h.cluster(), h.process.Inspect().FindGroup, reset)
 		return replyUnless(w, outcome, err)
 	})
+}
+
+func (h *Handler) deleteGroup(w http.ResponseWriter, r *http.Request) error {
+	if !r.URL.Query().Has("name") {
+		return groupNotNamed()
+	}
+	return h.changeWithoutBody(w, r, func(ctx context.Context) error {
+		return admin.DeleteGroup(ctx, h.cluster(), h.process.Inspect().FindGroup, r.URL.Query().Get("name"))
+	})
+}
+
+func groupNotNamed() error {
+	return web.Errorf(http.StatusBadRequest, "the group is not named: add ?name=GROUP")
 }

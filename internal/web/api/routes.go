@@ -75,6 +75,7 @@ func (h *Handler) routes() []route {
 		// A group's name stays out of the path, where a name such as ".." would not survive.
 		{method: "GET", path: "/api/v1/groups", query: paged("search"), serve: h.listGroups},
 		{method: "GET", path: "/api/v1/group", query: paged("name", "member_offset"), serve: h.showGroup},
+		{method: "DELETE", path: "/api/v1/group", query: []string{"name"}, serve: h.deleteGroup},
 		{method: "POST", path: "/api/v1/group/reset", serve: h.resetGroup},
 
 		{method: "GET", path: "/api/v1/export", query: []string{"term", "index"}, serve: h.export},

@@ -17,3 +17,12 @@ export function stateBadge({ state }) {
  * @param {Schemas['GroupSummary']} group
  */
 export const lagText = (group) => figure(group.lag, group.lag_partial);
+
+/**
+ * offsetWords is how a group speaks of its offsets. A share group commits none, and has start offsets instead.
+ * @param {{ type: string }} group
+ */
+export function offsetWords({ type }) {
+  if (type === 'share') return { column: 'Start offset', noun: 'start offset', offset: 'start offset' };
+  return { column: 'Committed', noun: 'commit', offset: 'committed offset' };
+}

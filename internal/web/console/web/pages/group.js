@@ -1,14 +1,15 @@
 // One group: its members, and where it stands in each partition.
 
 import { api } from '../lib/api.js';
+import { confirmDialog } from '../lib/dialog.js';
 import { h } from '../lib/dom.js';
 import { count, number, unknown } from '../lib/format.js';
 import { live } from '../lib/live.js';
-import { href, topicHref } from '../lib/route.js';
+import { go, href, topicHref } from '../lib/route.js';
 import { userString, userText } from '../lib/text.js';
-import { badge, button, card, empty, notice, pageHead, pager, stats, table } from '../lib/ui.js';
+import { badge, button, card, empty, notice, pageHead, pager, stats, table, toast } from '../lib/ui.js';
 import { resetDialog } from './group-reset.js';
-import { lagText, stateBadge } from './group-words.js';
+import { lagText, offsetWords, stateBadge } from './group-words.js';
 
 const limit = 50;
 
@@ -39,9 +40,13 @@ const memberColumns = [
   { title: 'Assigned', class: 'prose', cell: assigned },
 ];
 
-/** @param {Schemas['GroupPartition']} p */
-function committed(p) {
-  if (p.committed === null) return h('span.absent', 'no commit');
+/**
+ * @param {Schemas['Group']} group
+ * @param {Schemas['GroupPartition']} p
+ */
+function committed(group, p) {
+  if (p.committed === null && p.lag === null && group.type === 'share') return unknown;
+  if (p.committed === null) return h('span.absent', `no ${offsetWords(group).noun}`);
   return [p.out_of_range && [badge('out of range', 'warn'), ' '], number(p.committed)];
 }
 
@@ -49,20 +54,23 @@ function committed(p) {
  * @param {Schemas['Group']} group
  * @returns {Column<Schemas['GroupPartition']>[]}
  */
-function partitionColumns({ members, partitions }) {
+function partitionColumns(group) {
+  const { members, partitions } = group;
   const most = Math.max(1, ...partitions.map((p) => p.lag ?? 0));
   /** @param {number} lag */
   const bar = (lag) => h('span.lag-bar', { 'aria-hidden': true, style: { '--share': `${100 * lag / most}%` } });
   /** @param {string} id */
   const reader = (id) => members.find((m) => m.id === id)?.client_id || id || unknown;
+  /** @param {Schemas['GroupPartition']} p */
+  const others = (p) => p.shared_with && h('p.note', `and ${number(p.shared_with.length)} more`);
   return [
     { title: 'Topic', cell: (p) => h('a.clip', { href: topicHref(p.topic) }, p.topic) },
     { title: 'Partition', class: 'num', cell: (p) => p.partition },
-    { title: 'Committed', class: 'num', cell: committed },
+    { title: offsetWords(group).column, class: 'num', cell: (p) => committed(group, p) },
     { title: 'Log start', class: 'num', cell: (p) => number(p.log_start) },
     { title: 'High watermark', class: 'num', cell: (p) => number(p.high_watermark) },
     { title: 'Lag', class: 'num', cell: (p) => (p.lag === null ? unknown : h('div.lag', number(p.lag), bar(p.lag))) },
-    { title: 'Read by', cell: (p) => h('span.clip', userText(reader(p.member))) },
+    { title: 'Read by', cell: (p) => [h('span.clip', userText(reader(p.member))), others(p)] },
   ];
 }
 
@@ -70,12 +78,15 @@ function partitionColumns({ members, partitions }) {
  * caveats says what the lag leaves out, and where it counts a whole log.
  * @param {Schemas['Group']} group
  */
-function caveats({ lag_partial: partial, uncommitted_count: uncommitted, out_of_range_count: outOfRange }) {
+function caveats(group) {
+  const { lag_partial: partial, uncommitted_count: uncommitted, out_of_range_count: outOfRange } = group;
+  const words = offsetWords(group);
+  const silent = group.type === 'share' ? 'leader or share coordinator' : 'leader';
   const wholeLog = 'The whole log counts as lag there. A consumer that starts at the latest offset skips those records.';
   return [
-    partial && notice('warn', 'The lag leaves out the partitions whose leader does not answer.'),
-    outOfRange ? notice('warn', `The committed offset is out of range in ${count(outOfRange, 'partition')}. ${wholeLog}`) : null,
-    uncommitted ? notice('info', `The group has no commit in ${count(uncommitted, 'partition')}. ${wholeLog}`) : null,
+    partial && notice('warn', `The lag leaves out the partitions whose ${silent} does not answer.`),
+    outOfRange ? notice('warn', `The ${words.offset} is out of range in ${count(outOfRange, 'partition')}. ${wholeLog}`) : null,
+    uncommitted ? notice('info', `The group has no ${words.noun} in ${count(uncommitted, 'partition')}. ${wholeLog}`) : null,
   ];
 }
 
@@ -105,6 +116,19 @@ function memberTable(group) {
   ];
 }
 
+/** @param {string} name */
+async function remove(name) {
+  const removed = await confirmDialog({
+    title: 'Delete the group?',
+    text: 'Its offsets are deleted with it, so its consumers will start as those of a new group do. This cannot be undone.',
+    action: 'Delete group',
+    submit: () => api.delete('/group', { name }),
+  });
+  if (!removed) return;
+  toast('Deleted the group.');
+  go(href('/groups'));
+}
+
 /**
  * @param {HTMLElement} root
  * @param {Visit} visit
@@ -128,12 +152,14 @@ export default function groupPage(root, { signal, query }) {
     if (await resetDialog(name)) page.refresh();
   }
 
-  // The coordinator refuses a reset while the group has members.
+  // The coordinator refuses a reset and a deletion while the group has members.
   const resetButton = button('Reset offsets', reset, { class: 'danger', hidden: true });
+  const deleteButton = button('Delete', () => remove(name), { class: 'danger', hidden: true });
 
   /** @param {Schemas['Group']} group */
   function view(group) {
     resetButton.hidden = group.member_count > 0;
+    deleteButton.hidden = resetButton.hidden;
     return [
       card(null, summary(group)),
       caveats(group),
@@ -144,5 +170,5 @@ export default function groupPage(root, { signal, query }) {
 
   const page = live(signal, (round) => api.get('/group', { name, ...at, limit }, round), view, 1000);
   const title = [h('a.crumb', { href: href('/groups') }, 'Groups'), userText(name)];
-  root.append(pageHead(title, null, resetButton), page);
+  root.append(pageHead(title, null, resetButton, deleteButton), page);
 }

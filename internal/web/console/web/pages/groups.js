@@ -7,7 +7,7 @@ import { live } from '../lib/live.js';
 import { href, remember } from '../lib/route.js';
 import { userString, userText } from '../lib/text.js';
 import { card, empty, notice, pageHead, pager, searchBox, table } from '../lib/ui.js';
-import { lagText, stateBadge } from './group-words.js';
+import { lagText, offsetWords, stateBadge } from './group-words.js';
 
 const limit = 50;
 
@@ -18,7 +18,7 @@ function nameLink({ name }) {
 
 /** @param {Schemas['GroupSummary']} group */
 function protocolCell({ type, protocol_type: protocol }) {
-  return h('span.clip', type, !['', 'consumer'].includes(protocol) && [' (', userText(protocol), ')']);
+  return h('span.clip', type, !['', 'consumer', type].includes(protocol) && [' (', userText(protocol), ')']);
 }
 
 /**
@@ -28,7 +28,7 @@ function protocolCell({ type, protocol_type: protocol }) {
 function lagCell(group) {
   return [
     lagText(group),
-    group.uncommitted_count ? h('p.note', `${count(group.uncommitted_count, 'partition')} without a commit`) : null,
+    group.uncommitted_count ? h('p.note', `${count(group.uncommitted_count, 'partition')} without a ${offsetWords(group).noun}`) : null,
     group.out_of_range_count ? h('p.note', `${count(group.out_of_range_count, 'offset')} out of range`) : null,
     group.lag_partial && h('p.note', 'a broker does not answer'),
   ];
@@ -87,6 +87,6 @@ export default function groupsPage(root, { signal, query }) {
   }
 
   const list = live(signal, (round) => api.get('/groups', { search: search || null, offset, limit }, round), view);
-  const about = 'Lag counts the offsets in a group’s topics that it has not committed yet.';
+  const about = 'Lag counts the offsets in a group’s topics that it has not committed or, in a share group, finished with.';
   root.append(pageHead('Groups', about, searchBox('Search groups', search, find)), list);
 }
