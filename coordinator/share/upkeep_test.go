@@ -82,9 +82,9 @@ func TestTheStateOfADeletedTopicGoes(t *testing.T) {
 
 		// A tombstone that is refused is written in the next round of upkeep.
 		time.Sleep(time.Hour)
-		accept := f.RefuseAppends(stateTopic)
+		f.RefuseAppends(stateTopic)
 		f.Apply(&metadata.TopicRemoved{ID: f.b.Partition.Topic})
-		accept()
+		f.ChangePartitions(stateTopic, func(p *metadata.Partition) { p.Replicas = p.ISR }) // Appends are taken again.
 		time.Sleep(time.Hour)
 		f.wantLog("")
 		f.wantNoTimers()
