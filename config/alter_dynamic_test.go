@@ -20,7 +20,7 @@ func TestWhereABrokerSettingCanBeStored(t *testing.T) {
 		"listener.name.a.some.plugin":                 {forAll: onlyOne},
 		"listener.name.a.ssl.keystore.location":       {forAll: onlyOne},
 		"listener.name.a.ssl.keystore.password":       {forAll: onlyOne},
-		"sasl.kerberos.service.name":                  {forAll: onlyOne},
+		"sasl.kerberos.kinit.cmd":                     {forAll: onlyOne},
 		"cordoned.log.dirs":                           {forAll: onlyOne},
 		"ssl.keystore.location":                       {listener, listener},
 		"ssl.key.password":                            {listener, listener},

@@ -123,7 +123,6 @@ func mechanismsReading(name string) (mechanisms []string) {
 		for _, mechanism := range Mechanisms() {
 			mechanisms = append(mechanisms, source.Dotted(mechanism))
 		}
-		mechanisms = append(mechanisms, source.Dotted(GSSAPI))
 	}
 	return mechanisms
 }

@@ -117,8 +117,8 @@ func isSecuritySetting(name string) bool {
 	return startsWithAny(name, "ssl.", "sasl.", "security.", "max.connection", "delegation.token.") ||
 		strings.HasSuffix(name, ".policy.class.name") ||
 		slices.Contains([]string{
-			"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found", clusterSecret, JAASFile, principalBuilder,
-			reauthInterval, "client.quota.callback.class",
+			"authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found", clusterSecret, JAASFile, KerberosConfigFile,
+			principalBuilder, reauthInterval, "client.quota.callback.class",
 		}, name)
 }
 

@@ -14,8 +14,8 @@ import (
 var ignoredSafely = map[string]string{
 	"delegation.token.master.key": "without its successor, no delegation token lets anybody in",
 
-	"sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin sasl.kerberos.principal.to.local.rules sasl.kerberos.service.name " +
-		"sasl.kerberos.ticket.renew.jitter sasl.kerberos.ticket.renew.window.factor": "Kerberos lets nobody in",
+	"sasl.kerberos.kinit.cmd sasl.kerberos.min.time.before.relogin sasl.kerberos.ticket.renew.jitter " +
+		"sasl.kerberos.ticket.renew.window.factor": "they only say when and how a node renews its own tickets",
 
 	"sasl.login.connect.timeout.ms sasl.login.read.timeout.ms sasl.login.refresh.buffer.seconds sasl.login.refresh.min.period.seconds " +
 		"sasl.login.refresh.window.factor sasl.login.refresh.window.jitter sasl.login.retry.backoff.max.ms sasl.login.retry.backoff.ms " +

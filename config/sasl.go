@@ -12,12 +12,11 @@ const (
 	ScramSHA256 = "SCRAM-SHA-256"
 	ScramSHA512 = "SCRAM-SHA-512"
 	OAuthBearer = "OAUTHBEARER"
-
-	GSSAPI = "GSSAPI" // Kerberos, which is Kafka's default and is not offered
+	GSSAPI      = "GSSAPI" // Kerberos
 )
 
 // Mechanisms lists the SASL mechanisms that kserve offers.
-func Mechanisms() []string { return []string{Plain, ScramSHA256, ScramSHA512, OAuthBearer} }
+func Mechanisms() []string { return []string{Plain, ScramSHA256, ScramSHA512, OAuthBearer, GSSAPI} }
 
 // Users holds passwords by name. A user who is named in several places has the password of each.
 type Users map[string][]string

@@ -88,6 +88,11 @@ func (n *Node) Serves(listener string) bool {
 	return listener != n.Security.QuorumListener || n.QuorumAddr != ""
 }
 
+// LogsInOn reports whether the node needs a login of its own to reach other nodes on a listener, if that has SASL.
+func (n *Node) LogsInOn(listener string) bool {
+	return n.Security.Secret == "" && (listener == n.Security.QuorumListener || listener == n.InterBrokerListener)
+}
+
 // InUse returns a protocol that has TLS if any listener has it, and likewise SASL.
 func (s *Security) InUse() (inUse Protocol) {
 	for _, p := range s.Protocols {

@@ -32,6 +32,10 @@ const (
 	SubjectClaim     = "sasl.oauthbearer.sub.claim.name"
 	TokenClockSkew   = "sasl.oauthbearer.clock.skew.seconds"
 
+	KerberosServiceName = "sasl.kerberos.service.name"
+	KerberosRules       = "sasl.kerberos.principal.to.local.rules"
+	KerberosConfigFile  = "java.security.krb5.conf"
+
 	ServerHandler  = "sasl.server.callback.handler.class"
 	ClientHandler  = "sasl.client.callback.handler.class"
 	LoginHandler   = "sasl.login.callback.handler.class"
@@ -47,10 +51,11 @@ const (
 // settings would be of no use without the passwords.
 var saslSettings = []setting{
 	{name: EnabledMechanisms, kind: list, def: GSSAPI, perListener: true,
-		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER a SASL listener offers. If unset, " +
+		doc: "Which of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and GSSAPI a SASL listener offers. If unset, " +
 			"it offers the first three if there is a sasl.user.NAME, and otherwise the mechanisms that have settings."},
 	{name: JAASConfig, kind: password, def: null, perListener: true,
-		doc: "A JAAS entry. It lists the users of PLAIN, and holds the login that this node uses with other nodes."},
+		doc: "A JAAS entry. It lists the users of PLAIN, names the keytab for GSSAPI, " +
+			"and holds the login that this node uses with other nodes."},
 	{name: JAASFile, kind: text, def: null, byName: true, internal: true,
 		doc: "A JAAS file. A listener without sasl.jaas.config uses its section LISTENER.KafkaServer, or else KafkaServer."},
 	{name: InterBrokerMechanism, kind: text, def: GSSAPI, perListener: true,
@@ -87,6 +92,13 @@ var saslSettings = []setting{
 		doc: "How far the clock of a signed token's issuer may differ from the broker's."},
 	{name: AllowUnsecured, kind: boolean, def: "false", perListener: true, internal: true,
 		doc: "Whether a listener without signing keys takes unsigned tokens, with which anybody can claim any name."},
+
+	{name: KerberosServiceName, kind: text, def: null, perListener: true,
+		doc: "The first part of the other nodes' Kerberos principals. If unset, it is the first part of this node's."},
+	{name: KerberosRules, kind: list, def: "DEFAULT", perListener: true,
+		doc: "The rules that turn a client's Kerberos principal into a user's name. The first rule that matches wins."},
+	{name: KerberosConfigFile, kind: text, def: null, byName: true, internal: true,
+		doc: "The krb5.conf that gives the default realm, the clock skew and the KDCs. If unset, it is /etc/krb5.conf."},
 
 	{name: ServerHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},
 	{name: ClientHandler, kind: class, def: null, perListener: true, doc: ownClassOnly},

@@ -49,8 +49,8 @@ type Authenticator interface {
 
 // Exchange is the broker's end of one login.
 type Exchange interface {
-	// Step answers the client's next token. It returns a Grant once the login has succeeded. An
-	// error is for the log; the client is told no more than the Message of a [*LoginError].
+	// Step answers the client's next token. It returns a Grant once the login has succeeded, with a nil answer if
+	// the mechanism ends without one. An error is for the log; the client is told no more than the Message of a [*LoginError].
 	Step(ctx context.Context, c *Call, token []byte) (answer []byte, done *Grant, err error)
 	// Abandoned returns why the login would have failed had the client not left, or nil.
 	Abandoned() error

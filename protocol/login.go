@@ -158,6 +158,9 @@ func (c *conn) serveBareToken() error {
 	if err != nil {
 		return errDone
 	}
+	if answer == nil { // GSSAPI ends with the client's token.
+		return nil
+	}
 	c.check(c.out.gather(append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)))
 	return nil
 }

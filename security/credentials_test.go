@@ -27,7 +27,7 @@ func wantLogin(t *testing.T, m *sim.Machine, mechanism, user, password string, w
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	conn, client := m.Connect(), must.Value(sasl.NewAccount(sasl.Login{Mechanism: mechanism, User: user, Password: password})).Begin()
+	conn, client := m.Connect(), must.Value(must.Value(sasl.NewAccount(sasl.Login{Mechanism: mechanism, User: user, Password: password}, nil, nil)).Begin(context.Background(), ""))
 	defer conn.Close()
 	must.Value(conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}))
 	token, done, err := client.Step(nil)

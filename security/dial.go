@@ -55,33 +55,41 @@ func (d *dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
 
 func (d *dialer) secure(ctx context.Context, socket net.Conn, addr string) (net.Conn, error) {
 	stream := socket
+	host, _, _ := net.SplitHostPort(addr)
 	if d.TLS {
-		host, _, _ := net.SplitHostPort(addr)
 		encrypted := tls.Client(socket, d.currentCerts().Client(host))
 		if err := encrypted.HandshakeContext(ctx); err != nil {
 			return nil, fmt.Errorf("the TLS handshake failed: %w", err)
 		}
 		stream = noCloseNotifyConn{encrypted, socket}
 	}
-	var client sasl.Client
 	switch {
 	case d.settings.Secret != "":
-		client = &nodeClient{secret: d.settings.Secret}
+		if _, err := d.login(ctx, stream, &nodeClient{secret: d.settings.Secret}); err != nil {
+			return nil, fmt.Errorf("the login with %s failed: %w", nodeMechanism, err)
+		}
 	case d.account != nil:
-		client = d.account.Begin()
+		return d.logInWithAccount(ctx, stream, host)
 	case d.SASL:
 		return nil, errors.New("this node has no login of its own: give every node the same cluster.secret")
-	default:
-		return stream, nil
+	}
+	return stream, nil
+}
+
+func (d *dialer) logInWithAccount(ctx context.Context, stream net.Conn, host string) (net.Conn, error) {
+	client, err := d.account.Begin(ctx, host)
+	if err != nil {
+		return nil, err
 	}
 	lifetime, err := d.login(ctx, stream, client)
 	switch {
-	case err != nil && d.account != nil && !errors.Is(err, errNotOffered):
+	case err != nil && !errors.Is(err, errNotOffered):
+		d.account.Failed(host)
 		return nil, fmt.Errorf("the login with %s failed: %w: %s", client.Mechanism(), err, d.account.Remedy())
 	case err != nil:
 		return nil, fmt.Errorf("the login with %s failed: %w", client.Mechanism(), err)
 	case lifetime > 0:
-		return &reauthenticatingConn{Conn: stream, account: d.account, due: dueAfter(lifetime)}, nil
+		return &reauthenticatingConn{Conn: stream, account: d.account, host: host, due: dueAfter(lifetime)}, nil
 	}
 	return stream, nil
 }
@@ -139,6 +147,7 @@ var errNotOffered = errors.New("the other node does not offer that mechanism: gi
 type reauthenticatingConn struct {
 	net.Conn
 	account *sasl.Account
+	host    string
 	due     time.Time
 }
 
@@ -148,12 +157,20 @@ func dueAfter(lifetime time.Duration) time.Time {
 
 func (c *reauthenticatingConn) Write(request []byte) (int, error) {
 	if !time.Now().Before(c.due) {
-		// The caller's context ends this through the connection's deadline.
-		lifetime, err := loginToBroker(context.Background(), c.Conn, c.account.Begin())
-		if err != nil {
+		if err := c.reauthenticate(); err != nil {
 			return 0, fmt.Errorf("renewing the login: %w", err)
 		}
-		c.due = dueAfter(lifetime)
 	}
 	return c.Conn.Write(request)
+}
+
+// reauthenticate is ended by the caller's context through the connection's deadline. A call to a KDC has its own timeout.
+func (c *reauthenticatingConn) reauthenticate() error {
+	client, err := c.account.Begin(context.Background(), c.host)
+	if err != nil {
+		return err
+	}
+	lifetime, err := loginToBroker(context.Background(), c.Conn, client)
+	c.due = dueAfter(lifetime)
+	return err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/security/acl"
 	"github.com/kserve-broker/kserve/security/certs"
+	"github.com/kserve-broker/kserve/security/kerberos"
 	"github.com/kserve-broker/kserve/security/quota"
 	"github.com/kserve-broker/kserve/security/sasl"
 )
@@ -44,6 +45,7 @@ type NodeGuard struct {
 	listeners        map[string]*listenerGuard
 	connections      *quota.Connections
 	warnings         protocol.Warnings
+	replays          kerberos.Replays
 	firstCredentials func() metadata.Credentials
 }
 
@@ -112,10 +114,9 @@ func (g *listenerGuard) load() (err error) {
 	if !g.SASL {
 		return nil
 	}
-	quorum := g.name == g.settings.QuorumListener
 	listener := sasl.ListenerOf(cfg, g.name)
-	if login, ok := listener.Login(); ok && g.settings.Secret == "" && (quorum || g.name == cfg.InterBrokerListener) {
-		g.account, err = sasl.NewAccount(login)
+	if login, ok := listener.Login(); ok && cfg.LogsInOn(g.name) {
+		g.account, err = sasl.NewAccount(login, o.Dialer, logger)
 		if err != nil {
 			return err
 		}
@@ -125,6 +126,7 @@ func (g *listenerGuard) load() (err error) {
 			Config: listener.Settings(), Credentials: g.credentials, Dialer: o.Dialer, Logger: logger,
 			DelegationTokens: func() metadata.DelegationTokens { return o.Image().DelegationTokens },
 			TokenKey:         g.settings.DelegationTokens.Key,
+			Replays:          &g.replays,
 		})
 	}
 	return err

@@ -1,14 +1,18 @@
 package security_test
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/internal/sim"
 )
 
@@ -105,4 +109,24 @@ func commitATransaction(t *testing.T, c *sim.Cluster) {
 		}
 	}
 	client.Close()
+}
+
+func TestADelegationTokenOfTheNodesUserIsNoNode(t *testing.T) {
+	settings := append(jaas("PLAIN", "node"), "delegation.token.secret.key=k")
+	sim.Run(t, sim.Layout{Brokers: 3, Secured: true, Settings: settings}, func(t *testing.T, c *sim.Cluster) {
+		c.CreateTopic("t", []int32{1, 2})
+		user := c.ClientAs("node", "node's")
+		token := must.Value(kadm.NewClient(user).CreateDelegationToken(t.Context(), kadm.CreateDelegationToken{}))
+		auth := scram.Auth{User: token.TokenID, Pass: base64.StdEncoding.EncodeToString(token.HMAC), IsToken: true}
+		holder := sim.NewClient(t, c, kgo.SASL(auth.AsSha512Mechanism()))
+		for client, wantRefused := range map[*kgo.Client]bool{user: false, holder: true} {
+			marker := &kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+				Committed: true, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{0}}},
+			}}}
+			resp := must.Value(marker.RequestWith(t.Context(), client.Broker(1)))
+			if code := resp.Markers[0].Topics[0].Partitions[0].ErrorCode; (code == kerr.ClusterAuthorizationFailed.Code) != wantRefused {
+				t.Errorf("writing a marker: %v; want it refused: %v", kerr.ErrorForCode(code), wantRefused)
+			}
+		}
+	})
 }

@@ -130,7 +130,7 @@ func TestToolsLogIn(t *testing.T) {
 		login("alice", "hunter2"):            "not trusted.*ssl.truststore.location",
 		"default.api.timeout.ms=500":         addr,
 		`security.protocol="SSL"`:            "without quotes",
-		"security.protocol=SASL_SSL\n":       "sasl.mechanism must be",
+		"security.protocol=SASL_SSL\n":       "a login needs one module in sasl.jaas.config",
 		"security.protocol=TLS\nhunter2=1\n": "security.protocol must be",
 	} {
 		topics.fails("--list --command-config "+writeFile(t, text), want)

@@ -72,6 +72,7 @@ const (
 const (
 	userPrefix  = "sasl.user."
 	jaasFile    = "java.security.auth.login.config"
+	krb5File    = "java.security.krb5.conf"
 	clientAuth  = "ssl.client.auth"
 	keyPassword = "ssl.key.password"
 	keystore    = "ssl.keystore."
@@ -106,7 +107,7 @@ func (e Environment) Values() (values []Value, err error) {
 		switch {
 		case forTLS:
 		case variable == "KAFKA_OPTS":
-			more = jaasFileIn(value)
+			more = append(javaProperty(value, jaasFile), javaProperty(value, krb5File)...)
 		case variable == clusterID, variable == "KAFKA_KRAFT_CLUSTER_ID":
 			more = []Value{{"cluster.id", value, origin}}
 		case variable == clientUsers:
@@ -166,18 +167,23 @@ func (e Environment) Topics() []string {
 }
 
 // JAASFile returns the path of the JAAS file that KAFKA_OPTS names, or "".
-func (e Environment) JAASFile() (path string) {
-	for _, v := range jaasFileIn(e.variables["KAFKA_OPTS"]) {
+func (e Environment) JAASFile() string { return e.javaPath(jaasFile) }
+
+// KerberosConfigFile returns the path of the krb5.conf that KAFKA_OPTS names, or "".
+func (e Environment) KerberosConfigFile() string { return e.javaPath(krb5File) }
+
+func (e Environment) javaPath(property string) (path string) {
+	for _, v := range javaProperty(e.variables["KAFKA_OPTS"], property) {
 		path = v.Text // the last one wins
 	}
 	return path
 }
 
-// jaasFileIn picks out of a JVM's options the one that matters here.
-func jaasFileIn(options string) (values []Value) {
+// javaProperty picks the values of one system property out of a JVM's options.
+func javaProperty(options, name string) (values []Value) {
 	for option := range strings.FieldsSeq(options) {
-		if path, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"+jaasFile+"="); ok {
-			values = append(values, Value{Name: jaasFile, Text: strings.Trim(path, `"'=`), Origin: "$KAFKA_OPTS"})
+		if path, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"+name+"="); ok {
+			values = append(values, Value{Name: name, Text: strings.Trim(path, `"'=`), Origin: "$KAFKA_OPTS"})
 		}
 	}
 	return values

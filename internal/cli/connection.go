@@ -34,8 +34,10 @@ type Connection struct {
 	TLSCert         string        `group:"Connection" name:"tls-cert" placeholder:"FILE" help:"Present the certificate of this PEM file."`
 	TLSKey          string        `group:"Connection" name:"tls-key" placeholder:"FILE" help:"The PEM file of its key, if that is another."`
 	User            string        `group:"Connection" placeholder:"NAME:PASSWORD" env:"KSERVE_USER" help:"Log in with SASL."`
-	SASLMechanism   string        `group:"Connection" name:"sasl-mechanism" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER (default: SCRAM-SHA-512 for a user, OAUTHBEARER for a token)."`
+	SASLMechanism   string        `group:"Connection" name:"sasl-mechanism" placeholder:"NAME" help:"PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or GSSAPI (default: SCRAM-SHA-512 for a user, OAUTHBEARER for a token, GSSAPI for a keytab)."`
+	TokenAuth       bool          `group:"Connection" name:"token-auth" help:"Take --user as the ID:HMAC of a delegation token."`
 	OAuthToken      string        `group:"Connection" name:"oauth-token" placeholder:"TOKEN" env:"KSERVE_OAUTH_TOKEN" help:"Log in with this bearer token."`
+	Kerberos        KerberosLogin `group:"Connection" embed:"" prefix:"kerberos-"`
 	Timeout         time.Duration `group:"Connection" placeholder:"DURATION" default:"15s" help:"How long to wait for the cluster at each step (default: 15s)."`
 	JSON            bool          `name:"json" help:"Print JSON. With produce, also read JSON Lines."`
 
@@ -87,11 +89,16 @@ func (c *Connection) mechanism() string {
 		return "OAUTHBEARER"
 	case c.User != "":
 		return "SCRAM-SHA-512"
+	case c.Kerberos.Principal != "" || c.Kerberos.Keytab != "":
+		return "GSSAPI"
 	}
 	return ""
 }
 
 func (c *Connection) login() (login sasl.Mechanism, err error) {
+	if c.TokenAuth && !strings.HasPrefix(c.mechanism(), "SCRAM-") {
+		return nil, errors.New("a delegation token needs its id and its HMAC as the user and the password, and a SCRAM mechanism")
+	}
 	name, password, _ := strings.Cut(c.User, ":")
 	switch c.mechanism() {
 	case "":
@@ -101,14 +108,16 @@ func (c *Connection) login() (login sasl.Mechanism, err error) {
 			return nil, errors.New("OAUTHBEARER needs --oauth-token")
 		}
 		return oauth.Auth{Token: strings.TrimSpace(c.OAuthToken)}.AsMechanism(), nil
+	case "GSSAPI":
+		return c.Kerberos.mechanism()
 	case "PLAIN":
 		login = plain.Auth{User: name, Pass: password}.AsMechanism()
 	case "SCRAM-SHA-256":
-		login = scram.Auth{User: name, Pass: password}.AsSha256Mechanism()
+		login = scram.Auth{User: name, Pass: password, IsToken: c.TokenAuth}.AsSha256Mechanism()
 	case "SCRAM-SHA-512":
-		login = scram.Auth{User: name, Pass: password}.AsSha512Mechanism()
+		login = scram.Auth{User: name, Pass: password, IsToken: c.TokenAuth}.AsSha512Mechanism()
 	default:
-		return nil, errors.New("--sasl-mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+		return nil, errors.New("--sasl-mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or GSSAPI")
 	}
 	if name == "" || password == "" {
 		return nil, fmt.Errorf("%s needs --user NAME:PASSWORD, with neither empty", login.Name())

@@ -24,6 +24,8 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 	)
 	failed := func(operation string) bool { return errors.As(err, &network) && network.Op == operation }
 	switch {
+	case errors.Is(err, errNoTicket):
+		return err
 	case failed("dial"):
 		return fmt.Errorf("cannot reach %s (%w): start a broker there, or name another with --bootstrap-server", addr, network.Err)
 	case errors.Is(err, context.DeadlineExceeded):
@@ -37,7 +39,7 @@ func (c *Connection) explainFirstContact(addr string, err error) error {
 			addr, network.Err, c.flagOrProperty("--tls-cert and --tls-key", "ssl.keystore.location"))
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return fmt.Errorf("%s has refused the login with %s: check %s", addr, c.mechanism(),
-			c.flagOrProperty("--user or --oauth-token, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
+			c.flagOrProperty("--user, --oauth-token or --kerberos-principal, and --sasl-mechanism", "sasl.jaas.config and sasl.mechanism"))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return fmt.Errorf("%s does not offer %s: choose another with %s", addr, c.mechanism(),
 			c.flagOrProperty("--sasl-mechanism", "sasl.mechanism"))
@@ -68,7 +70,7 @@ func isRejection(err error) bool {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	return isNetwork && network.Op == "remote error" || errors.As(err, new(*tls.CertificateVerificationError)) ||
 		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) ||
-		errors.Is(err, kerr.IllegalSaslState)
+		errors.Is(err, kerr.IllegalSaslState) || errors.Is(err, errNoTicket)
 }
 
 // isHangUp reports whether a broker has taken a connection and then closed it.

@@ -15,14 +15,15 @@ import (
 type API struct {
 	HTTP *http.Client
 
-	t    *testing.T
-	addr string
+	t     *testing.T
+	addr  string
+	token string
 }
 
 // newAPI returns a client of a running process's API.
 func newAPI(p *Process) *API {
 	transport := &http.Transport{DialContext: p.Dial, DisableKeepAlives: true, DisableCompression: true}
-	return &API{HTTP: &http.Client{Transport: transport}, t: p.T, addr: p.Fleet.HTTPAddr()}
+	return &API{HTTP: &http.Client{Transport: transport}, t: p.T, addr: p.Fleet.HTTPAddr(), token: p.Options.HTTPToken}
 }
 
 // Send makes a request, and returns the whole answer.
@@ -31,6 +32,9 @@ func (a *API) Send(request string) (status int, body []byte) {
 	method, rest, _ := strings.Cut(request, " ")
 	path, sent, _ := strings.Cut(rest, " ")
 	req := must.Value(http.NewRequestWithContext(a.t.Context(), method, "http://"+a.addr+"/api/v1/"+path, strings.NewReader(sent)))
+	if a.token != "" {
+		req.Header.Set("Authorization", "Bearer "+a.token)
+	}
 	resp, err := a.HTTP.Do(req)
 	must.NoError(a.t, err)
 	defer resp.Body.Close()

@@ -34,6 +34,8 @@ type ServerLayout struct {
 	Seed string
 	// Settings are NAME=VALUE pairs. Unless they say otherwise, each internal topic has one partition.
 	Settings []string
+	// HTTPToken, if set, guards the HTTP API and is sent with each of its requests. A secured cluster needs one.
+	HTTPToken string
 	// Disk, if set, is used instead of an empty disk.
 	Disk *vfs.Mem
 }
@@ -64,7 +66,7 @@ func StartServer(t *testing.T, layout ServerLayout) *Server {
 		"listeners="+host+":9092", "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1")
 	p.Set(layout.Settings...)
 	p.Disk = cmp.Or(layout.Disk, p.Disk)
-	p.Options = fleet.Options{Brokers: layout.Brokers, Controllers: layout.Controllers, HTTPAddr: host + ":9080"}
+	p.Options = fleet.Options{Brokers: layout.Brokers, Controllers: layout.Controllers, HTTPAddr: host + ":9080", HTTPToken: layout.HTTPToken}
 	for _, topic := range layout.Topics {
 		must.NoError(t, p.Options.Seed.AddFlag(topic))
 	}

@@ -1,8 +1,10 @@
 package sasl
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/kerberos"
 )
 
 // Client is the dialling end of one login.
@@ -22,12 +26,13 @@ type Client interface {
 
 // Account is a node's own login to the others. It is safe for concurrent use.
 type Account struct {
-	login Login
-	scram *scram.Client // remembers the keys that it has derived
+	login   Login
+	scram   *scram.Client     // remembers the keys that it has derived
+	tickets *kerberos.Tickets // nil without GSSAPI
 }
 
-// NewAccount returns the account that a node's settings hold.
-func NewAccount(login Login) (*Account, error) {
+// NewAccount returns the account that a node's settings hold. The dialer reaches a Kerberos KDC.
+func NewAccount(login Login, dialer protocol.Dialer, logger *slog.Logger) (*Account, error) {
 	a := &Account{login: login}
 	switch login.Mechanism {
 	case config.Plain, config.OAuthBearer:
@@ -36,6 +41,13 @@ func NewAccount(login Login) (*Account, error) {
 		var err error
 		a.scram, err = scram.HashGeneratorFcn(metadata.ScramNamed(login.Mechanism).Hash).NewClientUnprepped(login.User, login.Password, "")
 		return a, err
+	case config.GSSAPI:
+		identity, err := kerberos.Open(login.Kerberos, logger)
+		if err != nil {
+			return nil, err
+		}
+		a.login.User, a.tickets = identity.User(), identity.Tickets(dialer)
+		return a, nil
 	default:
 		return nil, fmt.Errorf("a node cannot log in with the SASL mechanism %q", login.Mechanism)
 	}
@@ -51,17 +63,30 @@ func (a *Account) Remedy() string {
 		return fmt.Sprintf("the other nodes' PlainLoginModule entry needs user_%s with this node's password", a.login.User)
 	case config.OAuthBearer:
 		return "give every node the same security settings"
+	case config.GSSAPI:
+		return "the other node's log says why; its principal must be SERVICE/HOST, with the host name by which this node dials it"
 	}
 	return fmt.Sprintf("the cluster needs a stored credential for %q with this node's password: "+
 		"add it with kafka-configs, or before a voter's first start with kafka-storage format --add-scram", a.login.User)
 }
 
-// Begin starts a login.
-func (a *Account) Begin() Client {
-	if a.scram != nil {
-		return scramClient{a.login.Mechanism, a.scram.NewConversation()}
+// Begin starts a login to the node on a host.
+func (a *Account) Begin(ctx context.Context, host string) (Client, error) {
+	switch {
+	case a.scram != nil:
+		return scramClient{a.login.Mechanism, a.scram.NewConversation()}, nil
+	case a.tickets != nil:
+		initiator, err := a.tickets.Initiate(ctx, host)
+		return gssapiClient{initiator}, err
 	}
-	return &oneTokenClient{login: a.login}
+	return &oneTokenClient{login: a.login}, nil
+}
+
+// Failed notes that a login to a host has failed, so that the next does not rely on what the account remembers of it.
+func (a *Account) Failed(host string) {
+	if a.tickets != nil {
+		a.tickets.Refused(host)
+	}
 }
 
 type scramClient struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/security/kerberos"
 )
 
 // Options are what a [Server] is made from.
@@ -24,6 +25,8 @@ type Options struct {
 	// DelegationTokens returns the tokens that the cluster stores now. It is called only if there is a TokenKey.
 	DelegationTokens func() metadata.DelegationTokens
 	TokenKey         config.TokenKey
+	// Replays holds the node's recent Kerberos logins.
+	Replays *kerberos.Replays
 	// Dialer reaches the endpoint that serves the keys of OAUTHBEARER tokens.
 	Dialer protocol.Dialer
 	Logger *slog.Logger
@@ -52,6 +55,12 @@ func NewServer(o Options) (*Server, error) {
 				return nil, err
 			}
 			s.mechanisms[name] = func() Exchange { return &bearerExchange{validator: v} }
+		case config.GSSAPI:
+			identity, err := kerberos.Open(o.Config.Kerberos, o.Logger)
+			if err != nil {
+				return nil, err
+			}
+			s.mechanisms[name] = func() Exchange { return gssapiExchange{identity.Accept(o.Replays)} }
 		default:
 			return nil, fmt.Errorf("there is no SASL mechanism %q", name)
 		}
@@ -73,7 +82,8 @@ func (s *Server) Begin(mechanism string) Exchange {
 // Exchange is the server's end of one login.
 type Exchange interface {
 	// Step takes the client's next token and returns the answer. It returns a Session once the
-	// login has succeeded. An error is a [*LoginFailure], and ends the exchange.
+	// login has succeeded. An error is a [*LoginFailure], and ends the exchange. The answer is nil if the
+	// mechanism ends without one.
 	Step(ctx context.Context, token []byte) (answer []byte, done *Session, err error)
 	// Abandoned is called if the client leaves before the exchange has ended. It returns the failure that the next
 	// step would have reported, or nil.

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/kserve-broker/kserve/base/must"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
 )
@@ -210,11 +211,11 @@ func TestMalformedFirstMessages(t *testing.T) {
 // converse runs an account's login, and lets tamper change the server's answers.
 func converse(t *testing.T, s *Server, login Login, tamper func(string) string) (session *Session, err error) {
 	t.Helper()
-	account, err := NewAccount(login)
+	account, err := NewAccount(login, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := account.Begin()
+	client := must.Value(account.Begin(t.Context(), ""))
 	var answer []byte
 	for e := s.Begin(client.Mechanism()); ; {
 		token, done, err := client.Step([]byte(tamper(string(answer))))

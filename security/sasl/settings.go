@@ -1,11 +1,14 @@
 package sasl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/security/jaas"
+	"github.com/kserve-broker/kserve/security/kerberos"
 )
 
 var passwordMechanisms = []string{config.Plain, config.ScramSHA256, config.ScramSHA512}
@@ -28,8 +31,9 @@ func (l Listener) value(mechanism, setting string) config.ListenerValue {
 type Settings struct {
 	Mechanisms []string
 	// Users holds the static users of each enabled mechanism that has passwords.
-	Users  map[string]config.Users
-	Tokens TokenRules // for OAUTHBEARER
+	Users    map[string]config.Users
+	Tokens   TokenRules        // for OAUTHBEARER
+	Kerberos kerberos.Settings // for GSSAPI
 }
 
 // Settings returns what a [Server] for the listener needs.
@@ -38,6 +42,10 @@ func (l Listener) Settings() Settings {
 	for _, mechanism := range s.Mechanisms {
 		if mechanism == config.OAuthBearer {
 			s.Tokens = l.tokens()
+			continue
+		}
+		if mechanism == config.GSSAPI {
+			s.Kerberos = l.kerberos()
 			continue
 		}
 		users := l.node.StaticUsers()
@@ -62,7 +70,9 @@ func (l Listener) mechanisms() []string {
 		enabled = []string{shared.Mechanism} // as in Bitnami's image, where the general list need not have it
 	case listed.Given:
 		for _, item := range listed.Items {
-			if m := strings.ToUpper(item); slices.Contains(config.Mechanisms(), m) && !slices.Contains(enabled, m) {
+			// Setups often list GSSAPI only because it is Kafka's default.
+			m := strings.ToUpper(item)
+			if slices.Contains(config.Mechanisms(), m) && !slices.Contains(enabled, m) && (m != config.GSSAPI || l.hasKerberos()) {
 				enabled = append(enabled, m)
 			}
 		}
@@ -82,15 +92,37 @@ func (l Listener) mechanisms() []string {
 func (l Listener) jaasOptions(mechanism string) (map[string]string, bool) {
 	entries, _ := jaas.Parse(l.value(mechanism, config.JAASConfig).Text) // CheckListener has checked it
 	for _, e := range entries {
-		if e.Module == loginModule(mechanism) {
+		if servesMechanism(e, mechanism) {
 			return e.Options, true
 		}
 	}
 	return nil, false
 }
 
+func (l Listener) hasKerberos() bool {
+	_, found := l.jaasOptions(config.GSSAPI)
+	return found
+}
+
+func (l Listener) kerberos() kerberos.Settings {
+	options, _ := l.jaasOptions(config.GSSAPI)
+	s := kerberos.SettingsOf(options)
+	s.ServiceName = cmp.Or(s.ServiceName, l.value(config.GSSAPI, config.KerberosServiceName).Text)
+	s.Rules = source.NonEmpty(l.value(config.GSSAPI, config.KerberosRules).Items)
+	s.ConfigFile = l.node.ListenerValue("", "", config.KerberosConfigFile).Text
+	return s
+}
+
+// servesMechanism reports whether a JAAS entry is for a mechanism. IBM's Java has its Kerberos module in another package.
+func servesMechanism(e jaas.Entry, mechanism string) bool {
+	return e.Module == loginModule(mechanism) || mechanism == config.GSSAPI && strings.HasSuffix(e.Module, ".Krb5LoginModule")
+}
+
 // loginModule returns the Java class that a JAAS entry names for a mechanism.
 func loginModule(mechanism string) string {
+	if mechanism == config.GSSAPI {
+		return "com.sun.security.auth.module.Krb5LoginModule"
+	}
 	return config.KafkaSecurityPackage + map[string]string{
 		config.Plain:       "plain.PlainLoginModule",
 		config.ScramSHA256: "scram.ScramLoginModule",
@@ -102,8 +134,9 @@ func loginModule(mechanism string) string {
 // Login is how this node logs in to other nodes. It gives nobody access to this node.
 type Login struct {
 	Mechanism, User string
-	Password        string     // for PLAIN and SCRAM
-	Tokens          TokenRules // for OAUTHBEARER: the rules that the node's own unsecured token must meet
+	Password        string            // for PLAIN and SCRAM
+	Tokens          TokenRules        // for OAUTHBEARER: the rules that the node's own unsecured token must meet
+	Kerberos        kerberos.Settings // for GSSAPI, whose User follows from these
 }
 
 // Login returns this node's own login for a listener that nodes dial, if its settings hold one.
@@ -120,6 +153,8 @@ func (l Listener) Login() (Login, bool) {
 			return Login{Mechanism: mechanism, User: options["username"], Password: options["password"]}, true
 		case mechanism == config.OAuthBearer && unsecuredUser(options) != "" && l.tokens().KeysURL == "":
 			return Login{Mechanism: mechanism, User: unsecuredUser(options), Tokens: l.tokens()}, true
+		case mechanism == config.GSSAPI && l.hasKerberos():
+			return Login{Mechanism: mechanism, Kerberos: l.kerberos()}, true
 		}
 	}
 	return Login{}, false

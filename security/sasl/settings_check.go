@@ -2,6 +2,7 @@ package sasl
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/security/jaas"
+	"github.com/kserve-broker/kserve/security/kerberos"
 )
 
 // checker checks one listener's settings, and words its errors with the draft's knowledge of their origins.
@@ -41,8 +43,8 @@ func CheckListener(draft *config.Draft, listener string) error {
 			return err
 		}
 	}
-	if !serves {
-		return nil
+	if err := c.checkKerberos(); err != nil || !serves {
+		return err
 	}
 	if err := c.checkMechanisms(); err != nil {
 		return err
@@ -86,9 +88,8 @@ func (c checker) checkJAAS(mechanism string) error {
 		return c.draft.Errorf(v.Name, "is not a JAAS entry: %w", err)
 	}
 	for _, e := range entries {
-		known := slices.ContainsFunc(config.Mechanisms(), func(m string) bool { return e.Module == loginModule(m) })
-		// A Kerberos module may stand beside the others. checkMechanisms warns about it.
-		if !known && !strings.HasSuffix(e.Module, ".Krb5LoginModule") {
+		known := slices.ContainsFunc(config.Mechanisms(), func(m string) bool { return servesMechanism(e, m) })
+		if !known {
 			module := "a login module"
 			if strings.HasSuffix(e.Module, "Module") { // any other word may be a stray password
 				module = source.Quote(e.Module)
@@ -124,11 +125,30 @@ func (c checker) checkClasses(mechanism string) error {
 	return nil
 }
 
+const addKeytab = "give it a JAAS entry for Krb5LoginModule, with the options keyTab and principal"
+
+// checkKerberos checks the rules, the keytab and krb5.conf, if the listener offers GSSAPI or this node logs in with it.
+func (c checker) checkKerberos() error {
+	login, _ := c.Login()
+	offers := c.node.Serves(c.name) && slices.Contains(c.mechanisms(), config.GSSAPI)
+	if !offers && (login.Mechanism != config.GSSAPI || !c.node.LogsInOn(c.name)) {
+		return nil
+	}
+	settings := c.kerberos()
+	if _, err := kerberos.ParseRules(settings.Rules); err != nil {
+		return c.draft.Errorf(c.value(config.GSSAPI, config.KerberosRules).Name, "%w", err)
+	}
+	if _, err := kerberos.Open(settings, slog.Default()); err != nil {
+		return c.draft.Errorf(c.value(config.GSSAPI, config.JAASConfig).Name, "cannot be used for GSSAPI: %w", err)
+	}
+	return nil
+}
+
 func (c checker) checkMechanisms() error {
 	offered := strings.Join(config.Mechanisms(), ", ")
 	listed, enabled := c.value("", config.EnabledMechanisms), c.mechanisms()
 	if !listed.Given && len(enabled) == 0 {
-		return c.draft.Errorf(listed.Name, "leaves listener %s without a mechanism, as kserve has no Kerberos: "+
+		return c.draft.Errorf(listed.Name, "leaves listener %s without a mechanism: "+
 			"add --user NAME:PASSWORD, or list some of %s", c.name, offered)
 	}
 	if !listed.Given {
@@ -136,8 +156,10 @@ func (c checker) checkMechanisms() error {
 	}
 	for _, item := range listed.Items {
 		switch m := strings.ToUpper(item); {
-		case m == config.GSSAPI && len(enabled) > 0:
-			c.draft.Warnf("%s lists GSSAPI, which listener %s leaves out: kserve has no Kerberos", c.draft.Cite(listed.Name), c.name)
+		case m == config.GSSAPI && len(enabled) == 0:
+			return c.draft.Errorf(listed.Name, "lists GSSAPI, but listener %s has no keytab: %s", c.name, addKeytab)
+		case m == config.GSSAPI && !c.hasKerberos():
+			c.draft.Warnf("%s lists GSSAPI, which listener %s leaves out, as it has no keytab: %s", c.draft.Cite(listed.Name), c.name, addKeytab)
 		case m != "" && !slices.Contains(config.Mechanisms(), m):
 			return c.draft.Errorf(listed.Name, "lists %s, which kserve does not offer: choose from %s", source.Quote(item), offered)
 		}

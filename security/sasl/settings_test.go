@@ -13,7 +13,8 @@ import (
 	"github.com/kserve-broker/kserve/config/source"
 )
 
-var saslShorthands = strings.NewReplacer(
+var saslShorthands = strings.NewReplacer("<krb5>", "com.sun.security.auth.module.Krb5LoginModule required",
+
 	"<plain>", loginModule(config.Plain)+" required", "<scram>", loginModule(config.ScramSHA256)+" required", "<oauth>", loginModule(config.OAuthBearer)+" required",
 	"<own>", "listener.name.my_l.", "<kafka>", config.KafkaSecurityPackage)
 
@@ -110,7 +111,10 @@ func TestSASLRefusals(t *testing.T) {
 	for _, tc := range []struct{ settings, want string }{
 		{"", "without a mechanism"},
 		{"sasl.enabled.mechanisms=", "without a mechanism"},
-		{"sasl.enabled.mechanisms=GSSAPI", `sasl.enabled.mechanisms="GSSAPI" (--set) lists "GSSAPI", which kserve does not offer`},
+		{"sasl.enabled.mechanisms=GSSAPI", `sasl.enabled.mechanisms="GSSAPI" (--set) lists GSSAPI, but listener MY_L has no keytab`},
+		{"sasl.jaas.config=<krb5> useTicketCache=true;", "sasl.jaas.config (--set) cannot be used for GSSAPI: kserve takes Kerberos keys only from"},
+		{"sasl.jaas.config=<krb5> principal=k keyTab=k;\n" + config.KerberosConfigFile + "=" + filepath.Join(t.TempDir(), "absent"), "krb5.conf cannot be read"},
+		{"sasl.jaas.config=<krb5>;\n<own>" + config.KerberosRules + "=DEFAULT,RULE:^CN=(.*)$/$1/", "(--set) has a rule that kserve cannot follow"},
 		{"sasl.enabled.mechanisms=PLAIN,SCRAM", `lists "SCRAM"`},
 		{"sasl.user.a=", "needs both"},
 		{"sasl.user.a=hunter2\nprincipal.builder.class=x.Builder", "is a Java class"},

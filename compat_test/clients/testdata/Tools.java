@@ -8,7 +8,7 @@ import java.util.Arrays;
 import org.apache.kafka.common.utils.internals.Exit;
 
 /**
- * Usage: Tools PORT
+ * Usage: Tools PORT [SYSTEM_PROPERTY=VALUE...]
  *
  * <p>Runs Kafka's command-line tools one after another, without the cost of a JVM for each. A
  * command (see driver_test.go) is a main class and its arguments, and is answered with what the tool
@@ -21,6 +21,9 @@ public class Tools {
     static boolean succeeded;
 
     public static void main(String[] args) throws Exception {
+        for (var property : Arrays.copyOfRange(args, 1, args.length)) {
+            System.setProperty(property.split("=", 2)[0], property.split("=", 2)[1]);
+        }
         var printed = new ByteArrayOutputStream();
         System.setOut(new PrintStream(printed, true));
         Exit.setShutdownHookAdder((name, hook) -> {});

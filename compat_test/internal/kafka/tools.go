@@ -25,6 +25,7 @@ const (
 	Transactions        Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
 	Configs             Program = "org.apache.kafka.tools.ConfigCommand"                       // kafka-configs.sh
 	ACLs                Program = "org.apache.kafka.tools.AclCommand"                          // kafka-acls.sh
+	DelegationTokens    Program = "org.apache.kafka.tools.DelegationTokenCommand"              // kafka-delegation-tokens.sh
 	LogDirs             Program = "org.apache.kafka.tools.LogDirsCommand"                      // kafka-log-dirs.sh
 	Features            Program = "org.apache.kafka.tools.FeatureCommand"                      // kafka-features.sh
 	DeleteRecords       Program = "org.apache.kafka.tools.DeleteRecordsCommand"                // kafka-delete-records.sh

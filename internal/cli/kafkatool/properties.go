@@ -23,6 +23,7 @@ import (
 	"github.com/kserve-broker/kserve/internal/cli"
 	"github.com/kserve-broker/kserve/security/certs"
 	"github.com/kserve-broker/kserve/security/jaas"
+	"github.com/kserve-broker/kserve/security/kerberos"
 )
 
 // properties are NAME=VALUE settings that remember which of them were asked for.
@@ -164,8 +165,9 @@ func (p properties) connection() (*cli.Connection, error) {
 }
 
 func (p properties) addLogin(c *cli.Connection) (err error) {
-	c.SASLMechanism, err = choose("sasl.mechanism", p.get("sasl.mechanism"), map[string]string{
+	c.SASLMechanism, err = choose("sasl.mechanism", p.or("sasl.mechanism", "GSSAPI"), map[string]string{
 		"PLAIN": "PLAIN", "SCRAM-SHA-256": "SCRAM-SHA-256", "SCRAM-SHA-512": "SCRAM-SHA-512", "OAUTHBEARER": "OAUTHBEARER",
+		"GSSAPI": "GSSAPI",
 	})
 	if err != nil {
 		return err
@@ -177,16 +179,27 @@ func (p properties) addLogin(c *cli.Connection) (err error) {
 		}
 		return nil
 	}
-	options, err := jaas.ClientLogin(p.get("sasl.jaas.config"), source.NewEnvironment(os.Environ()).JAASFile())
+	environment := source.NewEnvironment(os.Environ())
+	options, err := jaas.ClientLogin(p.get("sasl.jaas.config"), environment.JAASFile())
+	if c.SASLMechanism == "GSSAPI" {
+		keytab := kerberos.SettingsOf(options)
+		if err == nil && (keytab.Principal == "" || keytab.Keytab == "") {
+			err = errors.New(`for GSSAPI, which is the default sasl.mechanism, sasl.jaas.config needs keyTab="PATH" and principal="NAME"`)
+		}
+		c.Kerberos = cli.KerberosLogin{
+			Principal: keytab.Principal, Keytab: keytab.Keytab, Service: cmp.Or(keytab.ServiceName, p.get("sasl.kerberos.service.name")),
+			ConfigFile: cmp.Or(environment.KerberosConfigFile(), os.Getenv("KRB5_CONFIG")),
+		}
+		return err
+	}
 	switch name := options["username"]; {
 	case err != nil:
 		return err
 	case name == "" || options["password"] == "" || strings.Contains(name, ":"):
 		return errors.New(`sasl.jaas.config needs username="NAME", without a colon, and password="PASSWORD"`)
-	case options["tokenauth"] != "":
-		return errors.New("delegation tokens are not supported: drop tokenauth from sasl.jaas.config, and log in as a user")
 	}
 	c.User = options["username"] + ":" + options["password"]
+	c.TokenAuth = strings.EqualFold(options["tokenauth"], "true")
 	return nil
 }
 

@@ -50,6 +50,7 @@ func (s *scrape) cluster(image *metadata.Image) (offline []partition) {
 	total("below_minimum_partitions", "Partitions with fewer replicas in sync than min.insync.replicas.", health.BelowMinimum)
 	total("offline_partitions", "Partitions without a leader.", health.Offline)
 	total("imbalanced_partitions", "Partitions that are led by another replica than their preferred one.", health.Imbalanced)
+	total("delegation_tokens", "Delegation tokens, including expired ones that have yet to be deleted.", image.DelegationTokens.Len())
 	return offline
 }
 

@@ -89,7 +89,7 @@ func TestATraceShowsNoCredentials(t *testing.T) {
 			if err != nil || strings.Contains(string(line), secret) || strings.Contains(string(line), base64.RawStdEncoding.EncodeToString([]byte(secret))) {
 				t.Errorf("%v: %s", err, line)
 			}
-			if sized := regexp.MustCompile(`"(sasl_auth_bytes|salt|salted_password)":\{`); sized.Match(line) {
+			if sized := regexp.MustCompile(`"(sasl_auth_bytes|salt|salted_password|hmac)":\{`); sized.Match(line) {
 				t.Errorf("the size of a credential is shown: %s", line)
 			}
 			if i >= len(events)-2 && !strings.Contains(string(e.Request), "12345") {

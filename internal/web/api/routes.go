@@ -63,6 +63,7 @@ func (h *Handler) routes() []route {
 		{method: "GET", path: "/api/v1/cluster", serve: h.showCluster},
 		{method: "GET", path: "/api/v1/identity", serve: h.identify, aboutProcess: true, undoesFault: true},
 		{method: "GET", path: "/api/v1/brokers", query: paged(), serve: h.listBrokers},
+		{method: "GET", path: "/api/v1/delegation-tokens", query: paged("search"), serve: h.listDelegationTokens},
 		{method: "GET", path: "/api/v1/topics", query: paged("search", "internal", "unhealthy"), serve: h.listTopics},
 		{method: "POST", path: "/api/v1/topics", serve: h.createTopic},
 		{method: "GET", path: "/api/v1/topics/{topic}", serve: h.showTopic},

@@ -16,6 +16,7 @@ const routes = [
   { under: 'Groups', at: '/group', module: 'group' },
   { nav: 'Clients', at: '/clients', module: 'clients' },
   { under: 'Clients', at: '/client-metrics', module: 'clients-metrics' },
+  { under: 'Clients', at: '/tokens', module: 'tokens' },
   { nav: 'Trace', at: '/trace', module: 'trace' },
   { nav: 'Faults', at: '/faults', module: 'faults' },
   { nav: 'Timeline', at: '/timeline', module: 'timeline' },
