@@ -83,7 +83,7 @@ func TestClientsAndNodesLogInThroughAKDC(t *testing.T) {
 	t.Parallel()
 	k := startKerberized(t)
 	// A write to this topic is acknowledged only if one broker has logged in to the other.
-	_, err := k.kserve("alice", "topics create "+kerberosTopic+" --replicas 2 --config min.insync.replicas=2")
+	_, err := k.kserve("alice", "topics create "+kerberosTopic+" --replication-factor 2 --config min.insync.replicas=2")
 	must.NoError(t, err)
 
 	t.Run("kcat", func(t *testing.T) {

@@ -20,7 +20,7 @@ type KerberosLogin struct {
 	Principal  string `placeholder:"NAME" env:"KSERVE_KERBEROS_PRINCIPAL" help:"Log in with Kerberos as this principal."`
 	Keytab     string `placeholder:"FILE" env:"KSERVE_KERBEROS_KEYTAB" help:"The keytab with that principal's keys."`
 	Service    string `placeholder:"NAME" help:"The first part of the brokers' principals (default: kafka)."`
-	ConfigFile string `name:"config" placeholder:"FILE" env:"KRB5_CONFIG" help:"The krb5.conf that lists the KDCs (default: /etc/krb5.conf)."`
+	ConfigFile string `name:"config" placeholder:"FILE" env:"KRB5_CONFIG" help:"Where the KDCs are listed (default: /etc/krb5.conf)."`
 }
 
 func (k KerberosLogin) mechanism() (sasl.Mechanism, error) {

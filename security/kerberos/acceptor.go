@@ -122,7 +122,8 @@ func checkRequest(ticket *messages.EncTicketPart, authenticator *types.Authentic
 	case authenticator.Cksum.CksumType != chksumtype.GSSAPI:
 		return errors.New("the authenticator was not made for GSSAPI")
 	case apart > skew:
-		return fmt.Errorf("the client's clock is %v from this node's, and may be at most %v: set both clocks", apart.Round(time.Second), skew)
+		return fmt.Errorf("the client's clock is %v from this node's, and may be at most %v: set both clocks",
+			apart.Round(time.Second), skew)
 	case ticket.StartTime.After(now.Add(skew)) || ticket.Flags.At(flags.Invalid) == 1:
 		return errors.New("the ticket is not valid yet")
 	case ticket.EndTime.Before(now.Add(-skew)):

@@ -70,7 +70,8 @@ func (id *Identity) fetchTicket(ctx context.Context, dialer protocol.Dialer, ser
 	}
 	now := time.Now()
 	refreshAt := now.Add(granted.EndTime.Sub(now) * 4 / 5)
-	return ticket{reply.Ticket, granted.Key, granted.EndTime, refreshAt}, checkEncryptionType("the ticket's session key", granted.Key.KeyType)
+	fresh := ticket{sealed: reply.Ticket, sessionKey: granted.Key, expires: granted.EndTime, refreshAt: refreshAt}
+	return fresh, checkEncryptionType("the ticket's session key", granted.Key.KeyType)
 }
 
 // newTicketRequest returns an AS-REQ. It always proves the client's key with an encrypted time, which most KDCs require.

@@ -83,8 +83,8 @@ func readKeys(path string, owner principal) (keys []types.EncryptionKey, _ error
 	}
 	if len(usable) == 0 {
 		slices.Sort(others)
-		return nil, fmt.Errorf("the keytab %s has no AES key for %s: add one with kadmin's ktadd, or name one of its other principals %.300s",
-			path, owner, fmt.Sprintf("%q", slices.Compact(others)))
+		return nil, fmt.Errorf("the keytab %s has no AES key for %s: "+
+			"add one with kadmin's ktadd, or name one of its other principals %.300s", path, owner, fmt.Sprintf("%q", slices.Compact(others)))
 	}
 	slices.SortFunc(usable, func(a, b versionedKey) int { return cmp.Or(cmp.Compare(b.version, a.version), a.rank-b.rank) })
 	for _, key := range usable {

@@ -18,6 +18,7 @@ func TestRulesNameUsers(t *testing.T) {
 		{`RULE:[1:$1@$0](.*@AWAY)s/@.*//,DEFAULT`, "alice@AWAY", "alice", ""},
 		{`RULE:[1:$1@$0](.*@AWAY)s/@.*//,DEFAULT`, "alice@AWAY.EVIL", "", "no rule"},
 		{`RULE:[1:$1@$0](.*@AWAY)s/@.*//,DEFAULT`, "alice/host@AWAY", "", "no rule"},
+		{`RULE:[1:$1@$0](.*@CORP\.COM)s/@.*///L,DEFAULT`, "Alice@CORP.COM", "alice", ""},
 		{`RULE:[1:$1](a|b)`, "ab@AWAY", "", "no rule"},
 		{`RULE:[2:$1](kafka)s/.*/broker/,DEFAULT`, "kafka/n1@HOME", "broker", ""},
 		{`RULE:[2:$2-$1]/U`, "app/n1@AWAY", "N1-APP", ""},

@@ -159,7 +159,8 @@ func (c checker) checkMechanisms() error {
 		case m == config.GSSAPI && len(enabled) == 0:
 			return c.draft.Errorf(listed.Name, "lists GSSAPI, but listener %s has no keytab: %s", c.name, addKeytab)
 		case m == config.GSSAPI && !c.hasKerberos():
-			c.draft.Warnf("%s lists GSSAPI, which listener %s leaves out, as it has no keytab: %s", c.draft.Cite(listed.Name), c.name, addKeytab)
+			c.draft.Warnf("%s lists GSSAPI, which listener %s leaves out, as it has no keytab: %s",
+				c.draft.Cite(listed.Name), c.name, addKeytab)
 		case m != "" && !slices.Contains(config.Mechanisms(), m):
 			return c.draft.Errorf(listed.Name, "lists %s, which kserve does not offer: choose from %s", source.Quote(item), offered)
 		}

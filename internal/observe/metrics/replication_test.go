@@ -24,6 +24,7 @@ func TestFollowersFallBehindAndCatchUp(t *testing.T) {
 		size := await(s, "all in sync", sums{
 			"partition_log_end_offset": 2, "partition_high_watermark_offset": 2, "partition_follower_lag_records": 0,
 			"partition_replicas": 3, "partition_in_sync_replicas": 3, "broker_replicas": 3, "cluster_topics": 1, "cluster_partitions": 1,
+			"cluster_delegation_tokens":           0,
 			"cluster_under_replicated_partitions": 0, "cluster_below_minimum_partitions": 0, "isr_shrinks_total": 0, "isr_growths_total": 0,
 		}).sum("partition_size_bytes")
 		batch := size / 2

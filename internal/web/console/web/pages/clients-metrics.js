@@ -10,9 +10,10 @@ import { badge, card, empty, notice, pageHead, pager, searchBox, table, tabs } f
 
 const limit = 50;
 
-/** @param {'connections' | 'metrics'} current */
+/** @param {'connections' | 'metrics' | 'tokens'} current */
 export const clientTabs = (current) => tabs('Clients',
-  ['Connections', href('/clients'), current === 'connections'], ['Metrics', href('/client-metrics'), current === 'metrics']);
+  ['Connections', href('/clients'), current === 'connections'], ['Metrics', href('/client-metrics'), current === 'metrics'],
+  ['Delegation tokens', href('/tokens'), current === 'tokens']);
 
 /** @param {Schemas['MetricLabel'][]} labels */
 const showLabels = (labels) => labels.map(({ name, value }, i) => [i > 0 && ', ', userText(`${name}=${value}`)]);

@@ -7,6 +7,7 @@ import { live } from '../lib/live.js';
 import { remember } from '../lib/route.js';
 import { userText } from '../lib/text.js';
 import { badge, card, empty, pageHead, pager, searchBox, table } from '../lib/ui.js';
+import { clientTabs } from './clients-metrics.js';
 
 const limit = 50;
 
@@ -62,6 +63,6 @@ export default function tokensPage(root, { signal, query }) {
 
   const tokens = live(signal, (round) => api.get('/delegation-tokens', { search: search || null, offset, limit }, round), view);
   root.append(
-    pageHead('Delegation tokens', 'Their HMACs, which are their passwords, are never shown here.', searchBox('Search tokens', search, find)),
-    tokens);
+    pageHead('Clients', 'The tokens with which they can log in. No HMAC is ever shown here.', searchBox('Search tokens', search, find)),
+    clientTabs('tokens'), tokens);
 }
