@@ -22,7 +22,7 @@ const descriptionNotStored, descriptionAvailable = 1, 3
 //	1: the assignor, and on request the topology's description (KIP-1331)
 func (b *Broker) streamsGroupDescribe(ctx context.Context, c *protocol.Call, req *kmsg.StreamsGroupDescribeRequest) protocol.Reply {
 	c.Release()
-	ids, rights, unsupported := distinct(req.Groups), b.rightsOf(c), checkStreamsProtocol(b.Member.Image())
+	ids, rights, unsupported := distinct(req.Groups), b.rightsOf(c), b.checkStreamsProtocol(b.Member.Image())
 	outcomes := forPermitted(ids,
 		func(id string) error {
 			return cmp.Or(unsupported, authorizeGroup(rights, kmsg.ACLOperationDescribe, id))

@@ -61,7 +61,7 @@ func (b *Broker) checkAndBeatStreams(
 ) (group.StreamsHeartbeat, error) {
 	image := b.Member.Image()
 	rights := b.ACLs.For(image, c)
-	if err := checkStreamsProtocol(image); err != nil {
+	if err := b.checkStreamsProtocol(image); err != nil {
 		return group.StreamsHeartbeat{}, err
 	}
 	if err := authorizeGroup(rights, kmsg.ACLOperationRead, req.Group); err != nil {
@@ -75,8 +75,12 @@ func (b *Broker) checkAndBeatStreams(
 	return b.Groups.StreamsHeartbeat(ctx, clientOf(c), req)
 }
 
-// checkStreamsProtocol refuses the APIs of KIP-1071 while their feature is off.
-func checkStreamsProtocol(image *metadata.Image) error {
+// checkStreamsProtocol refuses the APIs of KIP-1071 while they are switched off.
+func (b *Broker) checkStreamsProtocol(image *metadata.Image) error {
+	if b.Config.SwitchedOff.Streams {
+		return errcode.New(kerr.UnsupportedVersion,
+			"The streams protocol is off: use group.protocol=classic, or add streams to group.coordinator.rebalance.protocols.")
+	}
 	if image.Features.Level(metadata.StreamsVersion) == 0 {
 		return errcode.New(kerr.UnsupportedVersion,
 			"The feature streams.version is off: use group.protocol=classic, or upgrade the feature to level 1.")

@@ -16,7 +16,7 @@ func (b *Broker) streamsDescriptionUpdate(
 	ctx context.Context, c *protocol.Call, req *kmsg.StreamsGroupTopologyDescriptionUpdateRequest,
 ) protocol.Reply {
 	image := b.Member.Image()
-	err := cmp.Or(checkStreamsProtocol(image), authorizeGroup(b.ACLs.For(image, c), kmsg.ACLOperationRead, req.Group))
+	err := cmp.Or(b.checkStreamsProtocol(image), authorizeGroup(b.ACLs.For(image, c), kmsg.ACLOperationRead, req.Group))
 	if err == nil {
 		err = b.Groups.UpdateTopologyDescription(ctx, req)
 	}

@@ -35,7 +35,7 @@ const (
 
 func TestStreamsCountsExactlyWhileBrokersAreKilled(t *testing.T) {
 	c := kserve.Start(t, kserve.Options{Brokers: 3, Layout: kserve.Combined, Settings: []string{"min.insync.replicas=2"}})
-	w := startWordCount(t, c)
+	w := startCounting(t, c, "testdata/WordCount.java")
 	w.awaitFlow(t)
 
 	spared := slices.Clone(c.Nodes)
@@ -87,7 +87,7 @@ func onlyTransactionalID(t *testing.T, c *rig.Cluster) string {
 	return ids[0]
 }
 
-// A wordCount is testdata/WordCount.java with a steady input and a reader of its output. The input
+// A wordCount is a program like WordCount.java, with a steady input and a reader of its output. The input
 // comes in rounds that hold each word once, with the round's number in a header. So the n-th count
 // of a word must be n, and must stem from round n.
 type wordCount struct {
@@ -99,7 +99,7 @@ type wordCount struct {
 	counts    map[string]int64 // the last that was read of each word
 }
 
-func startWordCount(t *testing.T, c *rig.Cluster) *wordCount {
+func startCounting(t *testing.T, c *rig.Cluster, program kafka.Program) *wordCount {
 	t.Helper()
 	for _, topic := range []string{wordsTopic, countsTopic} {
 		clustertest.CreateTopic(t, c, raw.Topic{Name: topic, Partitions: 3, Factor: int16(len(c.Addrs()))})
@@ -107,8 +107,7 @@ func startWordCount(t *testing.T, c *rig.Cluster) *wordCount {
 	// With its own pauses, franz-go would take seconds to notice each new leader.
 	prompt := kgo.MetadataMinAge(100 * time.Millisecond)
 	w := &wordCount{
-		app: kafka.Program("testdata/WordCount.java").Start(t,
-			strings.Join(c.Addrs(), ","), wordCountID, wordsTopic, countsTopic, t.TempDir()),
+		app:    program.Start(t, strings.Join(c.Addrs(), ","), wordCountID, wordsTopic, countsTopic, t.TempDir()),
 		output: clustertest.NewClient(t, c, prompt, kgo.AlwaysRetryEOF(), kgo.ConsumeTopics(countsTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
 		counts: map[string]int64{},
 	}

@@ -153,7 +153,7 @@ func appendInParts(e *coordinator.Event, records []coordinator.Record) error {
 func explainTooLarge(err error) error {
 	if errors.Is(err, kerr.MessageTooLarge) {
 		return errcode.New(kerr.UnknownServerError,
-			"One member's subscription or assignment exceeds max.message.bytes of __consumer_offsets: raise that, or subscribe to less.")
+			"A subscription, topology or assignment exceeds max.message.bytes of __consumer_offsets: raise that, or subscribe to less.")
 	}
 	return err
 }

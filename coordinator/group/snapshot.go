@@ -22,6 +22,8 @@ type Summary struct {
 type Snapshot struct {
 	Summary
 	Assignor string
+	// Problem says why the tasks of a streams group cannot run, and is otherwise empty.
+	Problem string
 	// Members is in the order of their ids.
 	Members []MemberSnapshot
 	Progress
@@ -47,6 +49,8 @@ type MemberSnapshot struct {
 	Client         Client
 	// Assignment is sorted. It is empty if the members are not consumers.
 	Assignment []metadata.PartitionID
+	// Thread is nil unless the group is a streams group.
+	Thread *ThreadSnapshot
 }
 
 // Summaries lists the groups of the shards that are loaded, and returns those shards too.

@@ -2,7 +2,9 @@ package group
 
 import (
 	"context"
+	"net"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -78,15 +80,38 @@ func (m *streamsMember) describe(target taskList) kmsg.StreamsGroupDescribeRespo
 	return d
 }
 
+// ThreadSnapshot is what a member of a streams group has beyond a consumer.
+type ThreadSnapshot struct {
+	Process string
+	// Endpoint is the address for interactive queries, or empty.
+	Endpoint        string
+	Active, Standby []topology.Task
+}
+
+func (m *streamsMember) thread() *ThreadSnapshot {
+	t := &ThreadSnapshot{Process: m.process, Active: m.assigned.in(activeRole), Standby: m.assigned.in(standbyRole)}
+	if m.endpoint != nil {
+		t.Endpoint = net.JoinHostPort(m.endpoint.host, strconv.Itoa(int(m.endpoint.port)))
+	}
+	return t
+}
+
 func (g *streamsGroup) snapshot(image *metadata.Image) *Snapshot {
 	snapshot := &Snapshot{Assignor: sticky.Name}
+	switch layout, err := g.layoutIn(image, g.topology); {
+	case g.empty():
+	case err != nil:
+		snapshot.Problem = err.Error()
+	case layout.Problem != nil:
+		snapshot.Problem = layout.Problem.Detail
+	}
 	for _, m := range sortedValues(g.members) {
 		var read []metadata.PartitionID
 		for _, input := range g.inputsOf(image, slices.Concat(m.assigned, m.revoking).sorted().ids(activeRole)) {
 			read = appendPartitions(read, image.TopicNamed(input.Topic).ID, input.Indexes)
 		}
 		snapshot.Members = append(snapshot.Members, MemberSnapshot{
-			ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: sortedPartitions(read),
+			ID: m.id, InstanceID: m.instanceID, Client: m.client, Assignment: sortedPartitions(read), Thread: m.thread(),
 		})
 	}
 	return snapshot

@@ -40,6 +40,8 @@ type GroupSummary struct {
 type GroupDescription struct {
 	GroupSummary
 	Members []Member `json:"members"`
+	// Tasks is set only for a streams group.
+	Tasks []memberTasks `json:"tasks,omitempty"`
 	groupLag
 
 	Assignor string `json:"-"`
@@ -168,6 +170,9 @@ func (d *GroupDescription) text() string {
 			members.Add(m.ID, m.ClientID, m.Host, Number(len(m.Partitions)))
 		}
 		text += "\n" + members.String()
+	}
+	if len(d.Tasks) > 0 {
+		text += "\n" + taskTable(d.Tasks)
 	}
 	if len(d.Offsets) == 0 {
 		return text + "\nThe lag is not known, as the group has no offset, assignment or subscription.\n"

@@ -18,7 +18,8 @@ import (
 
 // Group describes a group of any type, without its offsets.
 func (s *Session) Group(ctx context.Context, name string) (GroupDescription, error) {
-	for _, describe := range []func(context.Context, string, *GroupDescription) error{s.classicGroup, s.consumerGroup, s.shareGroup} {
+	type describer = func(context.Context, string, *GroupDescription) error
+	for _, describe := range []describer{s.classicGroup, s.consumerGroup, s.shareGroup, s.streamsGroup} {
 		d := GroupDescription{Members: []Member{}}
 		if err := describe(ctx, name, &d); !errors.Is(err, errOtherType) {
 			return d, err

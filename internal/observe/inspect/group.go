@@ -23,6 +23,8 @@ const maxAssigned = 100
 type Group struct {
 	GroupSummary
 	Assignor string `json:"assignor"`
+	// Problem says why the tasks of a streams group cannot run.
+	Problem string `json:"problem,omitempty"`
 	// Members is in the order of their ids.
 	Members []Member `json:"members"`
 	// Total counts all partitions of the group's topics.
@@ -40,6 +42,8 @@ type Member struct {
 	// PartitionCount counts all that it is assigned, of which Assignments lists the first 100.
 	PartitionCount int          `json:"partition_count"`
 	Assignments    []Assignment `json:"assignments"`
+	// Thread is set only in a streams group.
+	Thread *StreamThread `json:"thread,omitempty"`
 }
 
 // Assignment is some partitions of a topic.
@@ -123,6 +127,7 @@ func describeGroup(ctx context.Context, c query.Process, n *query.Node, view Gro
 	g := &Group{
 		GroupSummary: summaryOf(snapshot.Summary, n.Config.ID),
 		Assignor:     snapshot.Assignor,
+		Problem:      snapshot.Problem,
 		Members:      []Member{},
 		Total:        len(partitions),
 		Partitions:   pageOf(partitions, view.Partitions),
@@ -139,6 +144,7 @@ func describeMember(image *metadata.Image, m group.MemberSnapshot) Member {
 	return Member{
 		ID: m.ID, InstanceID: m.InstanceID, ClientID: m.Client.ID, Host: m.Client.Host,
 		PartitionCount: len(m.Assignment), Assignments: byTopic(image, pageOf(m.Assignment, Page{Limit: maxAssigned})),
+		Thread: describeThread(m.Thread),
 	}
 }
 

@@ -40,6 +40,26 @@ const memberColumns = [
   { title: 'Assigned', class: 'prose', cell: assigned },
 ];
 
+/** @param {Schemas['Tasks']} tasks */
+function taskList({ count: total, names }) {
+  if (total === 0) return h('span.absent', 'none');
+  return [h('p', userText(names.join(', '))), total > names.length && h('p.note', `and ${number(total - names.length)} more`)];
+}
+
+/** @param {Schemas['StreamThread']} thread */
+function processOf({ process: id, endpoint }) {
+  return [h('code.clip', { title: userString(id) }, userText(id)), endpoint && h('p.note.clip', userText(endpoint))];
+}
+
+/** @type {Column<Schemas['Member']>[]} */
+const threadColumns = [
+  { title: 'Client', cell: client },
+  { title: 'Member', cell: identity },
+  { title: 'Process', cell: ({ thread }) => thread && processOf(thread) },
+  { title: 'Active tasks', class: 'prose', cell: ({ thread }) => thread && taskList(thread.active) },
+  { title: 'Standby tasks', class: 'prose', cell: ({ thread }) => thread && taskList(thread.standby) },
+];
+
 /**
  * @param {Schemas['Group']} group
  * @param {Schemas['GroupPartition']} p
@@ -111,7 +131,7 @@ function offsetTable(group) {
 function memberTable(group) {
   if (group.member_count === 0) return empty('No members', 'Nobody reads as this group now, so its offsets can be reset.');
   return [
-    table('Members', memberColumns, group.members, (m) => m.id),
+    table('Members', group.type === 'streams' ? threadColumns : memberColumns, group.members, (m) => m.id),
     h('p.pad.muted', 'To reset the group’s offsets, stop its consumers first.'),
   ];
 }
@@ -162,6 +182,7 @@ export default function groupPage(root, { signal, query }) {
     deleteButton.hidden = resetButton.hidden;
     return [
       card(null, summary(group)),
+      group.problem && notice('warn', 'No task can run. ', userText(group.problem)),
       caveats(group),
       card('Offsets', offsetTable(group), pages('offset', group.total)),
       card('Members', memberTable(group), pages('member_offset', group.member_count)),
