@@ -65,9 +65,11 @@ func parseListeners(p parsed) ([]Listener, error) {
 }
 
 // parseVoters reads a list of ID@HOST:PORT.
-func parseVoters(p parsed) ([]Voter, error) {
+func parseVoters(p parsed) ([]Voter, error) { return parseVoterEntries(p.entries()) }
+
+func parseVoterEntries(entries []string) ([]Voter, error) {
 	var voters []Voter
-	for _, entry := range p.entries() {
+	for _, entry := range entries {
 		idText, addr, _ := strings.Cut(entry, "@")
 		id, err := strconv.ParseUint(idText, 10, 31)
 		host, port, ok := splitAddr(addr)

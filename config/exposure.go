@@ -32,10 +32,10 @@ func (d *Draft) MappedToPlaintext(listener string) bool {
 	return d.protocols[listener] == plaintext && (d.isSet(protocolMap) || spelledOut)
 }
 
-// VotersOnLoopback reports whether every voter has a loopback address.
+// VotersOnLoopback reports whether every voter that the settings name has a loopback address.
 func (n *Node) VotersOnLoopback() bool {
-	return !slices.ContainsFunc(n.Voters, func(v Voter) bool {
-		host, _, _ := splitAddr(v.Addr)
+	return !slices.ContainsFunc(n.QuorumAddrs(), func(addr string) bool {
+		host, _, _ := splitAddr(addr)
 		return !isLoopback(host)
 	})
 }

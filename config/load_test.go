@@ -191,8 +191,6 @@ func TestRefusals(t *testing.T) {
 		{"controller.quorum.voters=1@a:0", "not ID@HOST:PORT"},
 		{"controller.quorum.voters=1@a:1,1@b:1", "its own id and address"},
 		{"controller.quorum.voters=1@a:1,2@a:1", "its own id and address"},
-		{"controller.quorum.bootstrap.servers=a:1,b:1", "names other nodes"},
-		{"controller.quorum.bootstrap.servers=b:2 listeners=PLAINTEXT://:1,C://:2 controller.listener.names=C", "names other nodes"},
 		{"process.roles=broker", "list its voters"},
 		{"process.roles=controller", "list its voters"},
 		{voter + "process.roles=broker", "makes node 1 only a broker"},

@@ -44,7 +44,12 @@ type Node struct {
 	IsBroker bool // false for a node that is only a controller
 	Rack     string
 	DataDir  string
-	Voters   []Voter // empty: the node is its own controller, with no quorum listener
+	Voters   []Voter // of a static quorum
+
+	// QuorumBootstrap has the addresses at which the node asks for the voters. It is empty if Voters is not.
+	QuorumBootstrap    []string
+	InitialControllers []InitialController
+	AutoJoin           bool // a controller asks for a vote when it starts
 
 	Release       release.Release // the Kafka that clients see
 	InitialLevels release.Levels  // those that the user has chosen for a new cluster; see [Node.InitialLevel]
@@ -56,7 +61,8 @@ type Node struct {
 	Listeners           []Listener // for clients and other brokers; never the quorum's
 	Advertised          []Listener // one for each of Listeners, in the same order; Port 0 means as bound
 	InterBrokerListener string     // the name of one of Listeners
-	QuorumAddr          string     // where a voter binds; empty for any other node
+	QuorumAddr          string     // where a controller binds; empty for any other node, and for one that is alone
+	QuorumAdvertised    Listener   // where nodes in other processes reach QuorumAddr
 
 	AutoCreateTopics         bool
 	DeleteTopics             bool

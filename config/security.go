@@ -205,10 +205,10 @@ func (d *Draft) checkSecurity() error {
 	case len(users) > 0 && d.IsBroker && !s.InUse().SASL:
 		return d.Errorf(users[0], "names a user, but %s has no listener that asks for a login: make one SASL_PLAINTEXT or SASL_SSL",
 			d.Cite(listeners))
-	case len(users) > MaxStaticUsers && len(d.Voters) > 0:
+	case len(users) > MaxStaticUsers && d.IsNetworked():
 		return d.Errorf(users[MaxStaticUsers], "is above the limit of %d such users on a node with %s: store them as SCRAM credentials, "+
 			"or list them in a PlainLoginModule entry", MaxStaticUsers, quorumVoters)
-	case s.AutoTLS && len(d.Voters) > 1:
+	case s.AutoTLS && len(d.QuorumAddrs()) > 1:
 		return d.Errorf(autoTLS, "would give each process a CA that the others do not trust: with %s, use ssl.keystore.location",
 			quorumVoters)
 	case s.AutoTLS && !s.InUse().TLS:

@@ -42,12 +42,20 @@ var identitySettings = []setting{
 		doc:  "The node's roles: broker, controller or both. If unset, the node is a broker, and also a controller if it is a voter.",
 		node: func(d *Draft, v parsed) { d.roles = v.items }, current: currentRoles},
 	{name: quorumVoters, kind: list, check: parses(parseVoters),
-		doc:  "The voters of the metadata quorum, as ID@HOST:PORT. If empty, this process holds the whole cluster.",
+		doc: "The voters of the metadata quorum, as ID@HOST:PORT. If there are neither voters nor bootstrap servers, " +
+			"this process holds the whole cluster.",
 		node: func(d *Draft, v parsed) { d.Voters, _ = parseVoters(v) }, current: currentVoters},
 	{name: quorumBootstrap, kind: list,
-		doc: "Accepted only if it names this node alone, or if controller.quorum.voters is set. " +
-			"A cluster of several processes needs that setting.",
-		node: func(d *Draft, v parsed) { d.bootstrap = v.items }},
+		doc: "Controllers to ask for the voters, as HOST:PORT, in a cluster whose voters can change while it runs. " +
+			"It is ignored if controller.quorum.voters is set.",
+		node: func(d *Draft, v parsed) { d.bootstrap = source.NonEmpty(v.items) }},
+	{name: InitialControllersSetting, kind: list, def: null, internal: true, check: parses(parseInitialControllers),
+		doc: "The voters with which such a cluster is founded, as ID@HOST:PORT. " +
+			"It stands for --initial-controllers of kafka-storage format, and if empty for --no-initial-controllers.",
+		node: func(d *Draft, v parsed) { d.InitialControllers, _ = parseInitialControllers(v) }},
+	{name: quorumAutoJoin, kind: boolean, def: "false",
+		doc:  "Whether a controller with bootstrap servers asks for a vote when it starts.",
+		node: func(d *Draft, v parsed) { d.AutoJoin = v.on }},
 	{name: "log.dir", kind: list, def: "kserve-data", check: oneDirectory,
 		doc:  "The data directory, unless log.dirs is set.",
 		node: func(d *Draft, v parsed) { d.DataDir = v.text }},
@@ -172,7 +180,7 @@ func currentRoles(n *Node) string {
 	switch {
 	case !n.IsBroker:
 		return "controller"
-	case len(n.Voters) == 0 || n.QuorumAddr != "":
+	case !n.IsNetworked() || n.QuorumAddr != "":
 		return "broker,controller"
 	default:
 		return "broker"

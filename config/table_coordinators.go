@@ -64,8 +64,9 @@ var coordinatorSettings = []setting{
 // ExpectedBrokers returns how many brokers the settings imply, whether or not they have started. That is the number in
 // this process or, if this broker is a voter, the number of voters.
 func (n *Node) ExpectedBrokers() int {
-	if n.ProcessBrokers == 0 && slices.ContainsFunc(n.Voters, func(v Voter) bool { return v.ID == n.ID }) {
-		return len(n.Voters)
+	voters := n.FirstVoters()
+	if n.ProcessBrokers == 0 && slices.ContainsFunc(voters, func(v Voter) bool { return v.ID == n.ID }) {
+		return len(voters)
 	}
 	return max(n.ProcessBrokers, 1)
 }

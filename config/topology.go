@@ -24,6 +24,7 @@ func (d *Draft) resolveRoles() error {
 	own := slices.IndexFunc(d.Voters, func(v Voter) bool { return v.ID == d.ID })
 	if own >= 0 {
 		d.QuorumAddr = d.Voters[own].Addr
+		d.QuorumAdvertised.Host, d.QuorumAdvertised.Port, _ = splitAddr(d.QuorumAddr)
 	}
 	controller := slices.Contains(d.roles, "controller")
 	d.IsBroker = len(d.roles) == 0 || slices.Contains(d.roles, "broker")
@@ -31,14 +32,14 @@ func (d *Draft) resolveRoles() error {
 		d.Warnf("%s lists two voters, which cannot fail over, as each needs the other for a majority: use one or three",
 			d.Cite(quorumVoters))
 	}
+	if err := d.resolveBootstrap(); err != nil {
+		return err
+	}
 	switch {
-	case len(d.Voters) == 0 && len(d.bootstrap) > 0 && !d.bootstrapsFromItself():
-		// Going on would make each node of the intended cluster found a cluster of its own.
-		return d.Errorf(quorumBootstrap, "names other nodes, but kserve finds its quorum only through %s: "+
-			"list the voters there as ID@HOST:PORT", quorumVoters)
-	case len(d.roles) == 0:
+	case len(d.roles) == 0 || len(d.QuorumBootstrap) > 0:
 	case len(d.Voters) == 0 && (!controller || !d.IsBroker):
-		return d.Errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters)", quorumVoters)
+		return d.Errorf(processRoles, "makes this node part of a larger cluster: list its voters in %s (--voters), or set %s",
+			quorumVoters, quorumBootstrap)
 	case len(d.Voters) > 0 && controller && own < 0:
 		return d.Errorf(processRoles, "makes node %d a controller, but %s does not list it: add it, or change the node id",
 			d.ID, d.Cite(quorumVoters))
@@ -56,17 +57,6 @@ func (n *Node) moveIntoContainer() {
 	if host, port, ok := splitAddr(n.QuorumAddr); ok && n.quorumListener == "" && !isLoopback(host) {
 		n.QuorumAddr = Listener{Port: port}.Addr()
 	}
-}
-
-// bootstrapsFromItself recognizes the server.properties that Kafka ships, whose only bootstrap
-// server is the node's own controller listener.
-func (d *Draft) bootstrapsFromItself() bool {
-	host, port, ok := splitAddr(d.bootstrap[0])
-	isOwn := func(l Listener) bool {
-		local := host == l.Host || host == "localhost" || host == "127.0.0.1" || host == "::1"
-		return local && port == l.Port && slices.Contains(d.controllerNames, l.Name)
-	}
-	return ok && len(d.bootstrap) == 1 && slices.ContainsFunc(slices.Concat(d.Listeners, d.advertised), isOwn)
 }
 
 // resolveListeners checks the listeners against each other, separates the quorum's listener from the others, and gives
@@ -113,7 +103,7 @@ func (d *Draft) assignProtocols() error {
 		}
 		s.Protocols[l.Name] = protocolNamed(protocol)
 	}
-	if len(d.Voters) > 0 && len(d.controllerNames) > 0 {
+	if d.IsNetworked() && len(d.controllerNames) > 0 {
 		s.QuorumListener = d.controllerNames[0]
 		s.Protocols[s.QuorumListener] = protocolNamed(d.protocols[s.QuorumListener])
 	}
@@ -130,13 +120,13 @@ func (d *Draft) takeQuorumListener() error {
 		l := d.Listeners[i]
 		d.Listeners = slices.Delete(d.Listeners, i, i+1)
 		switch {
-		case len(d.Voters) == 0 || d.quorumListener != "":
+		case !d.IsNetworked() || d.quorumListener != "":
 		case d.QuorumAddr == "":
 			return d.Errorf(listeners, "has the controller listener %s, but %s does not list node %d: "+
 				"remove the listener, or change the node id", name, d.Cite(quorumVoters), d.ID)
 		case l.Port == 0:
 			return d.Errorf(listeners, "gives the controller listener %s port 0, where no other node could find it: "+
-				"use the port of its entry in %s", name, quorumVoters)
+				"give it a fixed port, which is that of its entry if %s is set", name, quorumVoters)
 		default:
 			d.QuorumAddr, d.quorumListener = l.Addr(), l.String()
 		}
@@ -179,7 +169,7 @@ func (d *Draft) advertise() error {
 	const unreachable = "at which no client can reach it"
 	for _, a := range d.advertised {
 		switch {
-		case slices.Contains(d.controllerNames, a.Name): // the voters say where the quorum is
+		case slices.Contains(d.controllerNames, a.Name): // it is in QuorumAdvertised, unless the list of voters says where the node is
 		case findListener(d.Listeners, a.Name) < 0:
 			return d.Errorf(advertisedListeners, "has %s, which is not among %s: use the same names in both", a.Name, d.Cite(listeners))
 		case a.Host != "" && isWildcard(a.Host):
@@ -210,13 +200,10 @@ func (d *Draft) hostForPeers(bound Listener) (string, error) {
 	switch {
 	case !isWildcard(bound.Host):
 		return bound.Host, nil
-	case len(d.Voters) == 0:
+	case !d.IsNetworked():
 		return "127.0.0.1", nil // they are all in this process
-	}
-	for _, v := range d.Voters {
-		if host, _, _ := splitAddr(v.Addr); v.ID == d.ID && !isWildcard(host) {
-			return host, nil
-		}
+	case !isWildcard(d.QuorumAdvertised.Host):
+		return d.QuorumAdvertised.Host, nil
 	}
 	return os.Hostname()
 }

@@ -16,7 +16,7 @@ const ZooKeeperRemedy = "give every broker the same KAFKA_CONTROLLER_QUORUM_VOTE
 
 // ZooKeeper returns zookeeper.connect, if the node would have found its cluster through that, and otherwise "".
 func (n *Node) ZooKeeper() string {
-	if len(n.Voters) > 0 {
+	if n.IsNetworked() {
 		return ""
 	}
 	return n.static[zooKeeperConnect]

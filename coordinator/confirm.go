@@ -33,7 +33,7 @@ var errUnconfirmed = errors.New("the leadership is not confirmed")
 
 // confirm is [Runtime.Confirm] for a shard. It gives up when the shard is dropped.
 func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
-	if len(r.Config.Voters) == 0 {
+	if !r.Config.IsNetworked() {
 		return nil // Confirm would say the same, but a lone node's reads need not pay for the contexts.
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -52,7 +52,7 @@ func (r *Runtime[M]) confirm(ctx context.Context, s *shard) error {
 //
 // The quorum knows of every election. While it does not answer, the partition's replicas are asked.
 func (r *Runtime[M]) Confirm(ctx context.Context, claim replica.Claim) error {
-	if len(r.Config.Voters) == 0 {
+	if !r.Config.IsNetworked() {
 		return nil // A lone node is its own quorum, and no other node can join it.
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.WriteTimeout)

@@ -17,6 +17,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ElectLeaders": {0, 2}, "AlterPartitionAssignments": {0, 1}, "ListPartitionReassignments": {0, 0},
 		"IncrementalAlterConfigs": {0, 1}, "UnregisterBroker": {0, 0}, "DescribeQuorum": {0, 2}, "DeleteRecords": {0, 2},
 		"DescribeLogDirs": {1, 5}, "AlterReplicaLogDirs": {1, 2},
+		"AddRaftVoter": {0, 1}, "RemoveRaftVoter": {0, 0}, "UnregisterController": {0, 0},
 		"FindCoordinator": {0, 6}, "JoinGroup": {0, 9}, "SyncGroup": {0, 5}, "Heartbeat": {0, 4},
 		"LeaveGroup": {0, 5}, "OffsetCommit": {1, 10}, "OffsetFetch": {1, 10}, "OffsetDelete": {0, 0},
 		"ListGroups": {0, 5}, "DescribeGroups": {0, 6}, "DeleteGroups": {0, 3}, "ConsumerGroupHeartbeat": {0, 1},
@@ -86,7 +87,7 @@ func TestAPIVersionsAnnouncesFeatures(t *testing.T) {
 			}
 			equal(t, at(v, "supported"), supported, since(v, 4, map[string][2]int16{
 				"eligible.leader.replicas.version": {0, 1}, "group.version": {0, 1}, "metadata.version": {7, 33}, "transaction.version": {0, 2},
-				"share.version": {0, 2}, "streams.version": {0, 1},
+				"share.version": {0, 2}, "streams.version": {0, 1}, "kraft.version": {0, 1},
 			}, map[string][2]int16{"metadata.version": {7, 33}}))
 			equal(t, at(v, "finalized"), finalized, map[string][2]int16{
 				"eligible.leader.replicas.version": {1, 1}, "group.version": {1, 1}, "metadata.version": {33, 33}, "transaction.version": {2, 2},

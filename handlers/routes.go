@@ -71,6 +71,8 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.describeTopicPartitions)      // 75
 	protocol.Route(mux, b.shareGroupHeartbeat)          // 76
 	protocol.Route(mux, b.shareGroupDescribe)           // 77
+	protocol.Route(mux, b.addRaftVoter)                 // 80
+	protocol.Route(mux, b.removeRaftVoter)              // 81
 	protocol.Route(mux, b.initializeShareGroupState)    // 83
 	protocol.Route(mux, b.readShareGroupState)          // 84
 	protocol.Route(mux, b.writeShareGroupState)         // 85
@@ -82,6 +84,7 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.alterShareGroupOffsets)       // 91
 	protocol.Route(mux, b.deleteShareGroupOffsets)      // 92
 	protocol.Route(mux, b.streamsDescriptionUpdate)     // 93
+	protocol.Route(mux, b.unregisterController)         // 94
 	mux.ActAs(b.Config.Release)
 	return mux
 }

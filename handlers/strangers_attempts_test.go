@@ -184,6 +184,9 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{{Topic: name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}}}}}, stranger: noTopic},
 		{req: &kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: id}}}, from: 6, stranger: noTopic, lists: true},
 		{req: &kmsg.DeleteTopicsRequest{TopicNames: []string{name}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: &name}}}, stranger: noTopic, admin: kerr.UnknownTopicOrPartition},
+		{req: &kmsg.AddRaftVoterRequest{ClusterID: new("other"), VoterID: 2}, stranger: noCluster, admin: kerr.InconsistentClusterID},
+		{req: &kmsg.RemoveRaftVoterRequest{ClusterID: new("other"), VoterID: 1}, stranger: noCluster, admin: kerr.InconsistentClusterID},
+		{req: &kmsg.UnregisterControllerRequest{ControllerID: 1}, stranger: noCluster, admin: kerr.InvalidRequest},
 		{req: &kmsg.UnregisterBrokerRequest{BrokerID: 1}, stranger: noCluster},
 	}
 }

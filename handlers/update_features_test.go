@@ -35,7 +35,7 @@ func finalized(m *sim.Machine) string {
 	resp := sim.Ask[*kmsg.ApiVersionsResponse](m, &kmsg.ApiVersionsRequest{Version: 4, ClientSoftwareName: "a", ClientSoftwareVersion: "1"})
 	epoch := resp.FinalizedFeaturesEpoch
 	for _, f := range metadata.SupportedFeatures() {
-		if (metadata.Features{}).Level(f.Name) < f.Max {
+		if f.Name != metadata.KRaftVersion && (metadata.Features{}).Level(f.Name) < f.Max {
 			epoch-- // the first controller raised this feature
 		}
 	}

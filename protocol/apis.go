@@ -263,6 +263,12 @@ func APIs() Table {
 		kmsg.ShareGroupDescribe: {
 			MinVersion: 1, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
 		},
+		kmsg.AddRaftVoter: {
+			MinVersion: 0, MaxVersion: 1, MaxFrame: fixedFrame, Forwarded: true,
+		},
+		kmsg.RemoveRaftVoter: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: fixedFrame, Forwarded: true,
+		},
 		kmsg.InitializeShareGroupState: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
 		},
@@ -295,6 +301,9 @@ func APIs() Table {
 		},
 		kmsg.StreamsGroupTopologyDescriptionUpdate: {
 			MinVersion: 0, MaxVersion: 0, MaxFrame: listFrame,
+		},
+		kmsg.UnregisterController: {
+			MinVersion: 0, MaxVersion: 0, MaxFrame: fixedFrame, Forwarded: true,
 		},
 	}
 }

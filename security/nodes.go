@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 )
 
@@ -64,7 +63,8 @@ func (g *listenerGuard) resemblanceOf(user string, certificate *x509.Certificate
 	switch {
 	case user == g.certs.OwnUser():
 		return sameUser
-	case slices.ContainsFunc(g.opts.Config.Voters, func(v config.Voter) bool { return validFor(v.Addr) }),
+	case slices.ContainsFunc(g.opts.Config.QuorumAddrs(), validFor),
+		slices.ContainsFunc(g.opts.Image().Controllers.Nodes, func(c metadata.Controller) bool { return validFor(c.Addr) }),
 		slices.ContainsFunc(g.opts.Image().Brokers(), func(b *metadata.Broker) bool { return validFor(b.PeerAddr()) }):
 		return onNodeHost
 	}

@@ -21,7 +21,7 @@ func resolvePeerTrust(d *config.Draft) error {
 	case s.Secret != "":
 		warnOfClearQuorum(d)
 		return nil
-	case len(d.Voters) == 0:
+	case !d.IsNetworked():
 		s.Secret = rand.Text() // all nodes are in this process
 		return nil
 	case s.QuorumListener == "" && len(d.UserSettings()) > 0 && d.VotersOnLoopback() && !d.ExposesReplication():
@@ -55,7 +55,7 @@ func checkPeerListener(d *config.Draft, listener, what, role string, exposed boo
 	if _, ok := sasl.ListenerOf(&d.Node, listener).Login(); p.SASL && !ok {
 		problem := fmt.Errorf("%s requires SASL, but this node has no login of its own: %s, "+
 			"or put a username and password into that listener's JAAS entry", what, shareSecret)
-		if alone := len(d.Voters) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Authenticates {
+		if alone := len(d.QuorumAddrs()) == 1 && d.QuorumAddr != ""; !alone || exposed && !p.Authenticates {
 			return problem
 		}
 		d.Warnf("no other node can join, as %v", problem)

@@ -31,6 +31,9 @@ func adminHandlers() map[kmsg.Key]adminHandler {
 		kmsg.DescribeQuorum:             handler((*decision).describeQuorum),
 		kmsg.UpdateFeatures:             handler((*decision).updateFeatures),
 		kmsg.UnregisterBroker:           handler((*decision).unregisterBroker),
+		kmsg.AddRaftVoter:               fallibleHandler((*decision).addRaftVoter),
+		kmsg.RemoveRaftVoter:            fallibleHandler((*decision).removeRaftVoter),
+		kmsg.UnregisterController:       handler((*decision).unregisterController),
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/kserve-broker/kserve/base/wire"
 )
 
+// longestRetryPause is the longest that a client waits before it repeats a request.
+const longestRetryPause = 200 * time.Millisecond
+
 // Caller takes a request to whichever node leads the quorum.
 type Caller interface {
 	Call(ctx context.Context, request []byte) ([]byte, error)
@@ -96,7 +99,7 @@ func (c *Client) Forward(ctx context.Context, req kmsg.Request) (kmsg.Response, 
 
 func (c *Client) call(ctx context.Context, req request, body wire.Struct) (uint64, error) {
 	payload := encode(req)
-	retry := backoff.New(2*time.Millisecond, 200*time.Millisecond)
+	retry := backoff.New(2*time.Millisecond, longestRetryPause)
 	for {
 		raw, err := c.quorum.Call(ctx, payload)
 		if err != nil {

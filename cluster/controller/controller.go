@@ -84,6 +84,9 @@ func (c *Controller) Start(q *quorum.Node) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.quorum, c.stop = q, stop
 	c.done.Go(func() { c.run(ctx) })
+	if cfg := c.Config; cfg.AutoJoin && cfg.QuorumAddr != "" && len(cfg.QuorumBootstrap) > 0 {
+		c.done.Go(func() { c.autoJoin(ctx) })
+	}
 }
 
 // Close stops the controller.

@@ -20,7 +20,8 @@ type decision struct {
 	sessions sessions
 	now      time.Time
 	// quorum is filled in only if a request asks about it, or the nodes may have changed.
-	quorum quorum.Description
+	quorum    quorum.Description
+	voterWork voterWork
 	// mutations may be nil. requester is whom the admin request that is being decided comes from.
 	mutations MutationMeter
 	requester Requester

@@ -32,6 +32,9 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 		name := metadata.Feature(u.Feature)
 		err := cmp.Or(checkFeatureUpdate(d.Features, d.cfg.Release, name, u.MaxVersionLevel, u.UpgradeType),
 			d.checkSupported(name, u.MaxVersionLevel))
+		if err == nil && name == metadata.KRaftVersion && u.MaxVersionLevel > d.Features.Level(name) {
+			err = d.checkDynamicQuorum()
+		}
 		if err != nil {
 			resp.ErrorCode = kerr.InvalidUpdateVersion.Code
 			resp.ErrorMessage = new(fmt.Sprintf("No feature was changed, because %.200q cannot go to level %d: %v.",
@@ -51,6 +54,10 @@ func (d *decision) updateFeatures(req *kmsg.UpdateFeaturesRequest) *kmsg.UpdateF
 }
 
 func (d *decision) setFeature(name metadata.Feature, level int16) {
+	if name == metadata.KRaftVersion {
+		d.makeQuorumDynamic()
+		return
+	}
 	d.emit(&metadata.FeatureSet{Name: name, Level: level, Epoch: d.Features.Epoch() + 1})
 	d.info("%s is now at level %d", name, level)
 }
@@ -63,13 +70,11 @@ func (d *decision) checkSupported(name metadata.Feature, level int16) error {
 }
 
 func checkFeatureUpdate(features metadata.Features, r release.Release, name metadata.Feature, level int16, upgradeType int8) error {
-	// Kafka's other feature is always off here, so turning it off succeeds.
-	absent := name == "kraft.version"
 	highest := r.Feature(string(name)).Max
 	switch current := features.LevelIn(r, name); {
 	case upgradeType < upgrade || upgradeType > unsafeDowngrade:
 		return fmt.Errorf("the upgrade type %d is unknown", upgradeType)
-	case name.Highest() == 0 && (!absent || level != 0):
+	case name.Highest() == 0:
 		return errors.New("kserve does not have this feature")
 	case level < 0 || level > highest:
 		return fmt.Errorf("its levels end at %d in Kafka %v, and none is negative", highest, r)
@@ -77,6 +82,8 @@ func checkFeatureUpdate(features metadata.Features, r release.Release, name meta
 		return errors.New("kserve stores its metadata in one format only")
 	case level < current && name == metadata.EligibleLeadersVersion:
 		return errors.New("kserve's elections always rely on eligible leader replicas")
+	case level < current && name == metadata.KRaftVersion:
+		return errors.New("a dynamic quorum cannot become a static one again")
 	case level < current && upgradeType == upgrade:
 		return fmt.Errorf("it is at level %d, so ask for a downgrade", current)
 	case level > current && upgradeType != upgrade:

@@ -109,6 +109,10 @@ func checkPeer(image *metadata.Image, own metadata.Directory, a quorum.LinkReque
 	// A copy may replace its original, which is how a directory is moved, but only after the original has stopped.
 	registered := image.Broker(a.NodeID)
 	switch {
+	case a.Listed && !a.AtListedAddress && image.Controllers.Dynamic():
+		return fmt.Errorf("voter %d runs on another data directory than before, "+
+			"and does not answer at the address that node %d has for it: give a copy of a cluster bootstrap servers of its own, "+
+			"or remove the voter with kafka-metadata-quorum, and then add it again", a.NodeID, own.Node)
 	case a.Listed && !a.AtListedAddress:
 		return fmt.Errorf("voter %d runs on another data directory than before, "+
 			"and does not answer at the address that node %d has for it: "+

@@ -9,12 +9,15 @@ import (
 )
 
 // supportByNode returns what each node of the cluster supports: every member of the quorum, every
-// registered broker, and whoever else is linked. A node that is down is known by its registration. If
+// registered controller or broker, and whoever else is linked. A node that is down is known by its registration. If
 // it has none, nothing is known, and it counts as the oldest release.
 func (d *decision) supportByNode() map[ids.Node]metadata.Support {
 	all := map[ids.Node]metadata.Support{}
 	for _, m := range d.quorum.Members {
 		all[m.NodeID] = metadata.Support{}
+	}
+	for _, c := range d.Controllers.Nodes {
+		all[c.ID] = c.Support
 	}
 	for _, b := range d.Brokers() {
 		all[b.ID] = b.Support
@@ -41,10 +44,11 @@ func levelsPending(image *metadata.Image, own metadata.Support, cfg *config.Node
 	return image.Format() < own.Format() || len(unfinalized(image.Features, own, cfg)) > 0
 }
 
-// unfinalized lists the features that are below their first level although nobody has set them.
+// unfinalized lists the features that are below their first level although nobody has set them. Only an
+// operator raises kraft.version, because that takes the effect from the setting controller.quorum.voters.
 func unfinalized(features metadata.Features, own metadata.Support, cfg *config.Node) []metadata.Feature {
 	return slices.DeleteFunc(own.Features(), func(name metadata.Feature) bool {
-		return features.IsSet(name) || features.Level(name) >= firstLevel(name, own, cfg)
+		return name == metadata.KRaftVersion || features.IsSet(name) || features.Level(name) >= firstLevel(name, own, cfg)
 	})
 }
 
@@ -65,7 +69,8 @@ func (d *decision) storeChosenLevels() {
 		return
 	}
 	for _, f := range metadata.SupportedFeatures() {
-		if level, chosen := d.cfg.InitialLevels[string(f.Name)]; chosen && !d.Features.IsSet(f.Name) && level <= d.Features.Level(f.Name) {
+		level, chosen := d.cfg.InitialLevels[string(f.Name)]
+		if chosen && f.Name != metadata.KRaftVersion && !d.Features.IsSet(f.Name) && level <= d.Features.Level(f.Name) {
 			d.setFeature(f.Name, level)
 		}
 	}

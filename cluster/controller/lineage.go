@@ -23,6 +23,7 @@ func (d *decision) beginTerm() {
 		d.info("the voters run on copies of their data directories, so this cluster is a copy: " +
 			"it leaves the original's tier and backups alone until it is told to take them over")
 		d.emit(&metadata.LineageSet{ID: metadata.NewUUID()})
+		d.forgetControllerAddrs()
 		// The registered addresses may be the original's. No client is sent to one until its broker is heard from.
 		for _, b := range d.Brokers() {
 			if b.IsActive() {

@@ -11,13 +11,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
-	"github.com/kserve-broker/kserve/cluster/quorum"
 )
 
 // asksAboutQuorum reports whether the call's decision needs the quorum's description.
 func (c call) asksAboutQuorum() bool {
 	f, ok := c.request.(*forwarded)
-	return ok && (f.key == kmsg.DescribeQuorum.Int16() || f.key == kmsg.UpdateFeatures.Int16())
+	if !ok {
+		return false
+	}
+	switch kmsg.Key(f.key) {
+	case kmsg.DescribeQuorum, kmsg.UpdateFeatures, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, kmsg.UnregisterController:
+		return true
+	}
+	return false
 }
 
 // describeQuorum shows the quorum as Kafka shows its own: as one partition, whose offsets count
@@ -29,7 +35,7 @@ func (d *decision) describeQuorum(req *kmsg.DescribeQuorumRequest) *kmsg.Describ
 		for _, p := range t.Partitions {
 			result := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
 			if len(req.Topics) == 1 && len(t.Partitions) == 1 && t.Topic == metadata.QuorumTopic && p.Partition == 0 {
-				result, resp.Nodes = describeMembers(d.quorum), d.describeVoters()
+				result, resp.Nodes = d.describeMembers(), d.describeVoters()
 			}
 			results.Partitions = append(results.Partitions, result)
 		}
@@ -38,7 +44,8 @@ func (d *decision) describeQuorum(req *kmsg.DescribeQuorumRequest) *kmsg.Describ
 	return resp
 }
 
-func describeMembers(q quorum.Description) kmsg.DescribeQuorumResponseTopicPartition {
+func (d *decision) describeMembers() kmsg.DescribeQuorumResponseTopicPartition {
+	q := d.quorum
 	millis := func(t time.Time) int64 {
 		if t.IsZero() {
 			return -1
@@ -47,6 +54,9 @@ func describeMembers(q quorum.Description) kmsg.DescribeQuorumResponseTopicParti
 	}
 	p := kmsg.DescribeQuorumResponseTopicPartition{LeaderID: int32(q.Leader), LeaderEpoch: int32(q.Term), HighWatermark: int64(q.Commit)}
 	for _, m := range q.Members {
+		if c, ok := d.Controllers.Find(m.NodeID); ok && m.Voter && m.DirectoryID == [16]byte{} {
+			m.DirectoryID = c.Directory // It is down, and an operator needs the id to remove it.
+		}
 		state := kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
 			ReplicaID: int32(m.NodeID), ReplicaDirectoryID: m.DirectoryID, LogEndOffset: int64(m.Match),
 			LastFetchTimestamp: millis(m.LastHeard), LastCaughtUpTimestamp: millis(m.LastCaughtUp),
@@ -61,11 +71,18 @@ func describeMembers(q quorum.Description) kmsg.DescribeQuorumResponseTopicParti
 }
 
 func (d *decision) describeVoters() (nodes []kmsg.DescribeQuorumResponseNode) {
-	for _, v := range d.cfg.Voters {
-		host, digits, _ := net.SplitHostPort(v.Addr) // checked when the settings were loaded
+	voters := d.Controllers.Voters()
+	if !d.Controllers.Dynamic() {
+		voters = d.cfg.FirstVoters()
+	}
+	for _, v := range voters {
+		if v.Addr == "" {
+			continue
+		}
+		host, digits, _ := net.SplitHostPort(v.Addr) // checked when it was given
 		port, _ := strconv.ParseUint(digits, 10, 16)
 		nodes = append(nodes, kmsg.DescribeQuorumResponseNode{NodeID: int32(v.ID), Listeners: []kmsg.DescribeQuorumResponseNodeListener{
-			{Name: "CONTROLLER", Host: host, Port: uint16(port)},
+			{Name: d.cfg.QuorumListenerName(), Host: host, Port: uint16(port)},
 		}})
 	}
 	return nodes

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ const propagationWait = time.Second
 type term struct {
 	*Controller
 	number   uint64
+	since    time.Time
 	sessions sessions
 	// lastDecision is when the last decision was made.
 	lastDecision time.Time
@@ -38,9 +40,10 @@ type term struct {
 	// checkTokensAtMs is when the expired delegation tokens are next deleted, in Unix milliseconds.
 	checkTokensAtMs int64
 
-	probes  map[Sender]context.CancelFunc
-	gone    chan Sender
-	probers sync.WaitGroup
+	probes      map[Sender]context.CancelFunc
+	gone        chan Sender
+	voterProbes map[string]*voterProbe // by address
+	probers     sync.WaitGroup
 }
 
 // heldAnswer is the answer to a request whose change is committed. It may have to wait for the brokers to apply the
@@ -51,6 +54,7 @@ type heldAnswer struct {
 	// propagate holds the answer until the active brokers have applied the change, so that the client sees it on any
 	// of them.
 	propagate bool
+	undecided bool // the sender is to ask again
 	deadline  time.Time
 }
 
@@ -58,6 +62,7 @@ type heldAnswer struct {
 func (c *Controller) runTerm(ctx context.Context, number uint64) {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{Controller: c, number: number, sessions: sessions{}, probes: map[Sender]context.CancelFunc{}, gone: make(chan Sender)}
+	t.since, t.voterProbes = time.Now(), map[string]*voterProbe{}
 	t.rebalanceAt = time.Now().Add(min(firstRebalance, c.Config.LeaderImbalanceInterval))
 	defer func() {
 		cancel()
@@ -120,6 +125,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	t.lastDecision = now
 
 	d := &decision{Draft: image.Edit(), cfg: t.Config, sessions: t.sessions, now: now, quorum: members, mutations: t.Mutations}
+	d.voterWork = voterWork{probed: t.finishedVoterProbes(now), newTerm: now.Sub(t.since) < t.Config.ElectionTimeout}
 	if checkNodes {
 		t.recordNodes(d)
 	}
@@ -130,6 +136,7 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 	for i, call := range calls {
 		body, err := t.decideWithinReserve(ctx, d, image, call.request)
 		answers[i] = heldAnswer{call: call, answer: answer{code: errcode.Of(err)}, propagate: awaitsPropagation(call.request)}
+		answers[i].undecided = errors.Is(err, errAskAgain)
 		if body != nil {
 			answers[i].body = wire.Append(nil, body)
 		}
@@ -143,22 +150,36 @@ func (t *term) decide(ctx context.Context, links <-chan struct{}, event func(*de
 
 	index := image.Index
 	if len(d.records) > 0 {
-		index, err = t.quorum.Propose(ctx, t.number, d.entry())
+		index, err = t.propose(ctx, d)
 		if err != nil {
 			rejectCalls(calls)
 			return false
 		}
 	}
 	d.logNotes(t.Logger)
+	t.doVoterWork(ctx, d.voterWork)
 	for _, a := range answers {
+		if a.undecided {
+			a.reply(nil, errAskAgain)
+			continue
+		}
 		a.index, a.deadline = index, time.Now().Add(propagationWait)
 		t.held = append(t.held, a)
 	}
 	return true
 }
 
-// recordNodes updates the format, the feature levels, the directories and the security settings from what the nodes
-// have said on their links. It runs first in a decision, so that a term changes nothing before it has its id.
+// propose commits a decision as one entry.
+func (t *term) propose(ctx context.Context, d *decision) (index uint64, err error) {
+	if change := d.voterWork.change; change != nil {
+		return t.quorum.ProposeWithVoterChange(ctx, t.number, d.entry(), *change)
+	}
+	return t.quorum.Propose(ctx, t.number, d.entry())
+}
+
+// recordNodes updates the format, the feature levels, the controllers, the directories and the security settings
+// from what the nodes have said on their links. It runs first in a decision, so that a term changes nothing before it
+// has its id.
 func (t *term) recordNodes(d *decision) {
 	d.raiseLevels(t.Support)
 	if d.Format() < metadata.Format2 {
@@ -168,6 +189,7 @@ func (t *term) recordNodes(d *decision) {
 		t.begun = true
 		d.beginTerm()
 	}
+	d.recordControllers()
 	d.recordDirectories()
 	d.recordSecurity()
 }

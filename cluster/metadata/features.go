@@ -16,6 +16,7 @@ type Feature string
 const (
 	EligibleLeadersVersion Feature = "eligible.leader.replicas.version"
 	GroupVersion           Feature = "group.version"
+	KRaftVersion           Feature = "kraft.version"
 	MetadataVersion        Feature = "metadata.version"
 	ShareVersion           Feature = "share.version"
 	StreamsVersion         Feature = "streams.version"
@@ -33,6 +34,7 @@ func SupportedFeatures() []FeatureRange {
 	return []FeatureRange{
 		{EligibleLeadersVersion, 0, 1},
 		{GroupVersion, 0, 1},
+		{KRaftVersion, 0, 1},
 		{MetadataVersion, 7, 33},
 		{ShareVersion, 0, 2},
 		{StreamsVersion, 0, 1},
@@ -82,10 +84,16 @@ func (f Feature) defaultLevel() int16 {
 type Features struct {
 	levels map[Feature]int16
 	epoch  int64
+	// dynamicQuorum is kraft.version. That is a fact about this cluster's own nodes, which a [Controllers] record
+	// states. No [FeatureSet] does, so neither a reset nor a backup touches it.
+	dynamicQuorum bool
 }
 
 // Level returns a feature's finalized level.
 func (f Features) Level(name Feature) int16 {
+	if name == KRaftVersion && f.dynamicQuorum {
+		return 1
+	}
 	if level, set := f.levels[name]; set {
 		return level
 	}
@@ -112,7 +120,7 @@ func (f Features) IsSet(name Feature) bool {
 
 // Epoch returns the finalized features epoch, which rises with every change of a level. A client believes the broker
 // with the higher epoch.
-func (f Features) Epoch() int64 { return max(f.epoch, 1) }
+func (f Features) Epoch() int64 { return max(f.epoch, 1) + int64(f.Level(KRaftVersion)) }
 
 func (f Features) records() (records []Record) {
 	for _, name := range slices.Sorted(maps.Keys(f.levels)) {
@@ -142,6 +150,6 @@ func (r *FeatureSet) apply(d *Draft) error {
 	levels := map[Feature]int16{}
 	maps.Copy(levels, d.Features.levels)
 	levels[r.Name] = r.Level
-	d.Features = Features{levels, r.Epoch}
+	d.Features.levels, d.Features.epoch = levels, r.Epoch
 	return nil
 }

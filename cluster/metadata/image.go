@@ -33,6 +33,7 @@ type Image struct {
 	Features         Features
 	DelegationTokens DelegationTokens
 	TierOwner        TierOwner
+	Controllers      Controllers
 
 	// Subscriptions are those to clients' metrics.
 	Subscriptions Subscriptions

@@ -66,11 +66,12 @@ var policies = struct {
 		kindTierOwner: {ResetKeeps, BackupOmits},
 
 		// These are about this cluster's own nodes and history.
-		kindBroker:   {ResetKeeps, BackupOmits},
-		kindSecurity: {ResetKeeps, BackupOmits},
-		kindFormat:   {ResetKeeps, BackupOmits},
-		kindTerm:     {ResetKeeps, BackupOmits},
-		kindLineage:  {ResetKeeps, BackupOmits},
+		kindBroker:      {ResetKeeps, BackupOmits},
+		kindSecurity:    {ResetKeeps, BackupOmits},
+		kindFormat:      {ResetKeeps, BackupOmits},
+		kindTerm:        {ResetKeeps, BackupOmits},
+		kindLineage:     {ResetKeeps, BackupOmits},
+		kindControllers: {ResetKeeps, BackupOmits},
 
 		// These leave nothing in an image.
 		kindTopicRemoved:           {ResetKeeps, BackupOmits},

@@ -46,6 +46,7 @@ const (
 	kindSubscription
 	kindDelegationToken
 	kindDelegationTokenRemoved
+	kindControllers
 )
 
 func newRecord(k kind) Record {
@@ -84,6 +85,8 @@ func newRecord(k kind) Record {
 		return new(LineageSet)
 	case kindTierOwner:
 		return new(TierOwner)
+	case kindControllers:
+		return new(Controllers)
 	case kindSecurity:
 		return new(SecuritySet)
 	case kindSubscription:
@@ -266,6 +269,7 @@ func (im *Image) records() []Record {
 	records = append(records, im.TierOwner.records()...)
 	records = append(records, im.security.records()...)
 	records = append(records, im.DelegationTokens.records()...)
+	records = append(records, im.Controllers.records()...)
 	records = append(records, im.Subscriptions.records()...)
 	for t := range im.Topics() {
 		records = append(records, &TopicSet{t.ID, t.Name, t.Overrides})

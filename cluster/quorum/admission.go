@@ -17,20 +17,27 @@ type Peer struct {
 	DirectoryID [16]byte
 	// Introduction is what the peer's Options.Introduce returned. It is empty for a release of format 1.
 	Introduction []byte
+	// Addr and AddrGuessed are those of the peer's [Options].
+	Addr        string
+	AddrGuessed bool
 }
 
 // LinkRequest is a node that asks for a link.
 type LinkRequest struct {
 	Peer
-	// Listed is true if this node's settings name the peer as a voter.
+	// Listed is true if the peer is one of this node's listed voters.
 	Listed bool
 	// AtListedAddress is true if the same process has answered a dial to the peer's listed address.
 	AtListedAddress bool
 }
 
-func (h *hello) asPeer() Peer { return Peer{h.node, h.directory, h.introduction} }
+func (h *hello) asPeer() Peer {
+	return Peer{h.node, h.directory, h.introduction, h.addr, h.addrGuessed}
+}
 
-func (l *loop) asPeer() Peer { return Peer{l.opts.NodeID, l.opts.DirectoryID, l.introduce()} }
+func (l *loop) asPeer() Peer {
+	return Peer{l.opts.NodeID, l.opts.DirectoryID, l.introduce(), l.opts.Addr, l.opts.AddrGuessed}
+}
 
 func (l *loop) isCopy(p Peer) bool { return l.opts.IsCopy != nil && l.opts.IsCopy(p) }
 

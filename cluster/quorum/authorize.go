@@ -49,10 +49,30 @@ func (l *loop) authorizeHello(k *link, h *hello) bool {
 		k.sendLast(wire.Append(newFrame(kindHello), refusal))
 		return false
 	}
-	if l.opts.Mutual && l.isListed(h.node) {
+	if l.opts.Mutual && (l.isListed(h.node) || h.listed) {
 		l.peers.logins[h.node] = voterLogin{h.run, k.authorize}
+		l.logInTo(h)
 	}
 	return true
+}
+
+// logInTo logs in to a controller that has dialled this node, and that this node does not dial because it has no vote.
+// The controller may not use its link before that. A probe is enough.
+func (l *loop) logInTo(h *hello) {
+	if h.addr == "" || l.peers.dialers[h.node] != nil || l.peers.loggingIn[h.node] {
+		return
+	}
+	l.peers.loggingIn[h.node] = true
+	n := l.node
+	n.wg.Go(func() {
+		_, err := n.probe(n.ctx, h.addr)
+		_ = n.post(n.ctx, func(l *loop) { // it fails only at a stop
+			delete(l.peers.loggingIn, h.node)
+			if err != nil {
+				l.warnAbout(h.node, "cannot log in to a controller, which therefore cannot join", "address", h.addr, "error", err)
+			}
+		})
+	})
 }
 
 // checkMutualLogin returns an error if this voter may not use a link that it has dialled. A link carries the log and

@@ -22,7 +22,7 @@ func TestLoneNodeLeadsWithoutATimer(t *testing.T) {
 		})
 		c.start(0)
 		synctest.Wait()
-		if got, want := h.status(), (Status{ClusterID: h.clusterID, Term: 2, Leading: true, Votes: true}); got != want {
+		if got, want := h.status(), (Status{ClusterID: h.clusterID, Term: 2, Leading: true, Votes: true, Listed: true}); got != want {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 		if len(h.clusterID) != 22 || syncs.Load() != 2 {

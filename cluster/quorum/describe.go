@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -23,9 +24,24 @@ type Description struct {
 type Member struct {
 	Peer
 	Voter        bool
+	InSync       bool   // it is linked, has caught up, and was heard from within an election timeout
 	Match        uint64 // its log is known to equal the leader's up to this index
 	LastHeard    time.Time
 	LastCaughtUp time.Time // when it was last heard from while it had every committed entry
+}
+
+// Votes reports whether a node is a voter, on its present disk or an earlier one.
+func (d *Description) Votes(id ids.Node) bool {
+	return slices.ContainsFunc(d.Members, func(m Member) bool { return m.NodeID == id && m.Voter })
+}
+
+// LinkedPeer returns a node that is linked.
+func (d *Description) LinkedPeer(id ids.Node) (Peer, bool) {
+	i := slices.IndexFunc(d.Linked, func(p Peer) bool { return p.NodeID == id })
+	if i < 0 {
+		return Peer{}, false
+	}
+	return d.Linked[i], true
 }
 
 // Describe describes the quorum, or returns [ErrNotLeader].
@@ -56,7 +72,8 @@ func (l *loop) describe() Description {
 		seen.NodeID = nodeOf(id)
 		d.Members = append(d.Members, Member{
 			Peer: seen.Peer, Voter: kind == raft.ProgressTypePeer,
-			Match: p.Match, LastHeard: seen.heard, LastCaughtUp: seen.caughtUp,
+			InSync: id == l.self || l.peers.linkTo(id) != nil && l.hasCaughtUp(p) && time.Since(seen.heard) < l.opts.ElectionTimeout,
+			Match:  p.Match, LastHeard: seen.heard, LastCaughtUp: seen.caughtUp,
 		})
 	})
 	return d

@@ -8,8 +8,9 @@
 //
 // The package uses these terms:
 //
-//   - A listed voter is a node that this node's settings name as a voter. Every other node is a Raft learner, which
-//     Kafka calls an observer.
+//   - A listed voter is a node that the Machine names as a voter or, in a static quorum, that this node's settings name.
+//     Every other node is a Raft learner, which Kafka calls an observer.
+//   - A probe is one exchange of hellos that makes no link. It asks who is at an address, and who the voters are.
 //   - A link is a connection that two nodes have accepted after exchanging hellos. Every node dials every listed
 //     voter, and a link carries Raft messages, calls and queries in both directions.
 //   - A call is a request to the leader. A query is a request to any one node.

@@ -9,25 +9,30 @@ import (
 
 	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/wire"
+	"github.com/kserve-broker/kserve/config"
 )
 
 // protocolVersion rises only with a change that an older node cannot ignore.
 const protocolVersion = 1
 
 // hello is the first message in each direction of a link. The dialling side sends it first, and the other side
-// answers once it has admitted or refused the link. Each side sends it again when it learns the cluster identity.
+// answers once it has admitted or refused the link. Each side sends it again when it learns the cluster identity
+// or other voters.
 type hello struct {
 	version   int
 	node      ids.Node
 	directory [16]byte
-	listed    bool            // the sender's own settings call it a voter
+	listed    bool            // the sender's own settings let it vote
 	cluster   clusterIdentity // if known
-	wants     ids.Node        // whom the sender dialled, or notDialled
+	wants     ids.Node        // whom the sender dialled, notDialled or anyNode
 	refusal   string          // why the sender is closing the link, or ""
 	// A release of format 1 does not send the fields below.
 	run          [16]byte // random for each process, and never stored
 	introduction []byte   // from Options.Introduce
 	soleVoterLog soleVoterLog
+	voters       VoterList // the sender's listed voters, or none
+	addr         string    // Options.Addr
+	addrGuessed  bool
 }
 
 func (h *hello) Fields(w *wire.Codec) {
@@ -41,14 +46,28 @@ func (h *hello) Fields(w *wire.Codec) {
 	wire.UUID(w, &h.run)
 	w.Bytes(&h.introduction)
 	w.Nested(&h.soleVoterLog)
+	w.Nested(&h.voters)
+	w.String(&h.addr)
+	w.Bool(&h.addrGuessed)
+}
+
+func (h *hello) valid() bool {
+	return h.node >= 0 && (!h.cluster.known() || h.cluster.valid()) &&
+		!slices.ContainsFunc(h.voters.Voters, func(v config.Voter) bool { return v.ID < 0 })
+}
+
+// records reports whether the sender's Machine has the node as a voter.
+func (h *hello) records(voter ids.Node) bool {
+	_, listed := h.voters.addrOf(voter)
+	return listed && h.voters.Epoch > 0
 }
 
 func (h *hello) raftID() uint64 { return raftID(h.node, h.directory) }
 
 func (l *loop) helloFrame(k *link, refusal string) []byte {
 	return wire.Append(newFrame(kindHello), &hello{
-		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.isListed(l.opts.NodeID), l.cluster, k.voter, refusal,
-		l.runID, l.introduce(), l.soleVoterLog(),
+		protocolVersion, l.opts.NodeID, l.opts.DirectoryID, l.standsForVote(), l.cluster, k.voter, refusal,
+		l.node.runID, l.introduce(), l.soleVoterLog(), l.roster.toTell(), l.opts.Addr, l.opts.AddrGuessed,
 	})
 }
 
@@ -70,9 +89,9 @@ func (l *loop) sendHello(k *link) {
 	k.send(l.helloFrame(k, ""))
 }
 
-// announceCluster sends a new hello on every link once this node knows the cluster identity. It drops the peers of
-// another cluster, which are told the reason when the link is dialled again.
-func (l *loop) announceCluster() {
+// announce sends a new hello on every link once this node knows the cluster identity, or other voters. It drops the
+// peers of another cluster, which are told the reason when the link is dialled again.
+func (l *loop) announce() {
 	for k := range l.peers.helloSent {
 		if k.peer != nil && l.inOtherCluster(k.peer) {
 			l.drop(k)
@@ -89,11 +108,23 @@ func (l *loop) inOtherCluster(h *hello) bool {
 
 // handleHello admits, defers or refuses a link, or updates what is known of the peer of an admitted one.
 func (l *loop) handleHello(k *link, h *hello) {
-	if h.node < 0 || h.cluster.known() && !h.cluster.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
+	if !h.valid() || k.peer != nil && k.peer.raftID() != h.raftID() {
 		l.dropMalformed(k)
 		return
 	}
-	if !l.authorizeHello(k, h) || l.stopIfLogLost(h) {
+	if !l.authorizeHello(k, h) {
+		return
+	}
+	if h.wants == anyNode {
+		l.unlink(k)
+		k.sendLast(l.helloFrame(k, probeAnswered))
+		return
+	}
+	if l.awaitsBootstrapServers(h) {
+		l.drop(k)
+		return
+	}
+	if l.stopIfLogLost(h) || l.stopIfNoLongerSoleVoter(h) {
 		return
 	}
 	if k.voter == h.node {
@@ -126,7 +157,8 @@ func (l *loop) handleHello(k *link, h *hello) {
 		l.admit(k)
 	}
 	l.peers.heard(h)
-	if !l.cluster.known() && h.cluster.known() && (l.opts.Joining || l.isListed(h.node)) {
+	l.hearVoters(h)
+	if !l.cluster.known() && h.cluster.known() && (l.opts.Joining || l.isListed(h.node) || k.dialled() || h.records(l.opts.NodeID)) {
 		l.createLog(h.cluster)
 	}
 	l.resume(h.node)
@@ -164,7 +196,7 @@ func (l *loop) checkHello(k *link, h *hello) string {
 // noteCluster records whether a listed voter belongs to another cluster. One misconfigured voter must not stop a
 // healthy node. If most voters belong to another cluster, this node is the misconfigured one, and it stops.
 func (l *loop) noteCluster(h *hello) {
-	if !l.inOtherCluster(h) {
+	if !l.inOtherCluster(h) || !l.isListed(h.node) {
 		delete(l.peers.otherCluster, h.node)
 		return
 	}

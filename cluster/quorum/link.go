@@ -84,8 +84,14 @@ func (k *link) send(frame []byte) bool { return k.enqueue(frame, false) }
 // sendLast queues a frame, after which the link closes.
 func (k *link) sendLast(frame []byte) { k.enqueue(frame, true) }
 
-func (k *link) enqueue(frame []byte, last bool) bool {
+// finishFrame writes the length of the body into a frame.
+func finishFrame(frame []byte) []byte {
 	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-linkHead))
+	return frame
+}
+
+func (k *link) enqueue(frame []byte, last bool) bool {
+	finishFrame(frame)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.closing {

@@ -23,6 +23,10 @@ const (
 	withdrawnByVoter
 	deferredByVoter
 	voterHungUp
+	// These are about a bootstrap server, and are recorded for anyNode.
+	bootstrapInOtherCluster
+	bootstrapInNoCluster
+	bootstrapUnreachable
 )
 
 var linkFailureTexts = [...]string{
@@ -49,12 +53,15 @@ type linkFailure struct {
 // noteLinkFailure records why a link with a listed voter has failed. The record expires with time and not when a link
 // is admitted, because one end may admit a link that the other is about to refuse.
 func (l *loop) noteLinkFailure(kind linkFailureKind, voter ids.Node, reason string) {
-	if !l.isListed(voter) {
-		return
+	if l.isListed(voter) || l.peers.dialers[voter] != nil {
+		l.node.recordLinkFailure(linkFailureKey{kind, voter}, reason)
 	}
-	l.node.mu.Lock()
-	defer l.node.mu.Unlock()
-	l.node.linkFailures[linkFailureKey{kind, voter}] = linkFailure{reason, time.Now()}
+}
+
+func (n *Node) recordLinkFailure(key linkFailureKey, reason string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.linkFailures[key] = linkFailure{reason, time.Now()}
 }
 
 // LinkFailure returns the reason why this node cannot link with a running voter, or nil. A failure expires if the
@@ -70,5 +77,8 @@ func (n *Node) LinkFailure() error {
 	key := slices.MinFunc(slices.Collect(maps.Keys(n.linkFailures)), func(a, b linkFailureKey) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.voter, b.voter))
 	})
+	if key.voter == anyNode {
+		return fmt.Errorf("no bootstrap server leads this node to its quorum; the one at %s", n.linkFailures[key].reason)
+	}
 	return fmt.Errorf(linkFailureTexts[key.kind], key.voter, n.linkFailures[key].reason)
 }

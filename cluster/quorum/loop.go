@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -33,10 +32,12 @@ type loop struct {
 	opts   *Options
 	log    *slog.Logger
 	self   uint64     // Raft id
-	runID  [16]byte   // tells this process from another with the same data directory
-	listed []ids.Node // the voters by this node's settings, ascending; itself if alone
+	listed []ids.Node // the voters of roster.own, ascending; itself if alone
 	err    error      // ends the loop
 
+	roster           roster
+	redial           bool // the roster has changed since the dialers were last set up
+	asking           bool // see askBootstrapServers
 	bootstrapDelayed bool // see awaitLearners
 
 	cluster clusterIdentity
@@ -65,22 +66,15 @@ func newLoop(n *Node, file *logFile) *loop {
 		ticker:    time.NewTicker(time.Hour),
 		election:  election{timer: time.NewTimer(time.Hour)},
 		peers:     newPeers(),
+		roster:    roster{located: make(map[ids.Node]string)},
 		proposals: proposals{appended: make(map[uint64]proposal)},
 		calls:     calls{sent: make(map[uint64]outboundCall)},
 		catchUps:  make(map[string]*catchUp),
 		queries:   queries{sent: make(map[uint64]query), working: make(chan struct{}, maxQueries)},
 	}
-	rand.Read(l.runID[:]) // it never fails
 	l.ticker.Stop()
 	l.election.timer.Stop()
 	l.disk.retry.Stop()
-	for _, v := range n.opts.Voters {
-		l.listed = append(l.listed, v.ID)
-	}
-	if len(l.listed) == 0 {
-		l.listed = append(l.listed, n.opts.NodeID)
-	}
-	slices.Sort(l.listed)
 	return l
 }
 
@@ -96,7 +90,7 @@ func (l *loop) run(stored *contents) {
 			panic(r)
 		}
 	}()
-	l.connect()
+	l.listen()
 	if stored == nil && l.opts.AwaitLearners {
 		l.awaitLearners()
 	}
@@ -162,9 +156,11 @@ func (l *loop) handleEvents() {
 // advance lets Raft act on the events that were handled, publishes the new status and answers the waiting callers.
 func (l *loop) advance() {
 	if l.raft == nil {
+		l.readVoters()
 		l.maybeBootstrap()
 	}
 	for l.raft != nil && l.processReady() {
+		l.readVoters() // before reconcileMembers, which would give a listed learner its vote back
 		if l.soleVoter() && !l.isLeader() {
 			_ = l.raft.Campaign() // Raft ignores a campaign that it cannot start.
 		}
@@ -174,16 +170,21 @@ func (l *loop) advance() {
 			break
 		}
 	}
-	if l.err == nil && len(l.opts.Voters) == 0 && !l.soleVoter() {
+	if l.err == nil && l.opts.alone() && !l.soleVoter() {
 		l.fail(fmt.Errorf("%s belongs to a cluster whose voters are nodes %v, but this node was started alone: "+
-			"start it with the --voters or --brokers that the cluster had", l.opts.Dir, nodesOf(l.store.members.voters)))
+			"start it with the --voters or --brokers that the cluster had, or with its bootstrap servers",
+			l.opts.Dir, nodesOf(l.store.members.voters)))
+	}
+	if l.redial {
+		l.checkOwnListener()
 	}
 	if l.err != nil {
 		return
 	}
+	l.connect()
 	status := l.status()
 	old, _ := l.node.Status()
-	if status.Leading && !old.Leading && len(l.opts.Voters) > 1 {
+	if status.Leading && !old.Leading && len(l.listed) > 1 {
 		l.log.Info("this node leads the metadata quorum", "term", status.Term)
 	}
 	if l.isLeader() {
@@ -215,6 +216,7 @@ func (l *loop) status() Status {
 	s := Status{
 		ClusterID: l.cluster.clusterID, Leader: NoLeader, Term: l.store.hard.term,
 		Leading: l.leading(), Votes: l.store.members.votes(l.self),
+		Listed: l.isListed(l.opts.NodeID) && l.standsForVote(),
 	}
 	if lead := l.leader(); lead != raft.None {
 		s.Leader = nodeOf(lead)
@@ -263,7 +265,7 @@ func (l *loop) updateTicker() {
 // Only links that this node has dialled count. On those, the peer sent its hello after it had admitted this node's
 // Raft id. So an identity that this node announced from an earlier disk cannot still be on its way to the peer.
 func (l *loop) maybeBootstrap() {
-	if l.opts.Joining || l.bootstrapDelayed || l.listed[0] != l.opts.NodeID {
+	if l.opts.Joining || l.bootstrapDelayed || l.roster.heardCluster.known() || l.listed[0] != l.opts.NodeID {
 		return
 	}
 	voters := []uint64{l.self}
@@ -305,6 +307,9 @@ func (l *loop) startRaft(c *contents) {
 		return
 	}
 	l.raft, l.cluster = node, c.cluster
-	l.announceCluster()
+	if !l.roster.heardCluster.sameAs(l.cluster) {
+		l.roster.heard, l.redial = VoterList{}, true
+	}
+	l.announce()
 	l.campaignEarly()
 }

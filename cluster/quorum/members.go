@@ -50,7 +50,7 @@ func nodesOf(list []uint64) (nodes []ids.Node) {
 // linkedMember is what the leader knows about itself or about a linked node.
 type linkedMember struct {
 	id       uint64 // Raft id
-	listed   bool   // its own settings call it a voter
+	listed   bool   // its own settings let it vote
 	caughtUp bool
 }
 
@@ -111,7 +111,7 @@ func (l *loop) reconcileMembers() {
 	if !l.leading() || l.changeTerm == l.store.hard.term || l.transferring() {
 		return
 	}
-	present := map[ids.Node]linkedMember{l.opts.NodeID: {id: l.self, listed: l.isListed(l.opts.NodeID)}}
+	present := map[ids.Node]linkedMember{l.opts.NodeID: {id: l.self, listed: l.standsForVote()}}
 	for node := range l.peers.byNode {
 		if peer := l.peers.newest(node).peer; peer.cluster.known() {
 			present[node] = linkedMember{id: peer.raftID(), listed: peer.listed}
@@ -119,7 +119,7 @@ func (l *loop) reconcileMembers() {
 	}
 	l.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
 		if p := present[nodeOf(id)]; p.id == id {
-			p.caughtUp = progress.State == tracker.StateReplicate && progress.Match+promotionLag >= l.store.hard.commit
+			p.caughtUp = l.hasCaughtUp(progress)
 			present[nodeOf(id)] = p
 		}
 	})
@@ -131,6 +131,10 @@ func (l *loop) reconcileMembers() {
 	for _, single := range c.Changes {
 		l.log.Debug("changing the metadata quorum", "change", single.GetType(), "member", nodeOf(single.GetNodeId()))
 	}
+}
+
+func (l *loop) hasCaughtUp(p tracker.Progress) bool {
+	return p.State == tracker.StateReplicate && p.Match+promotionLag >= l.store.hard.commit
 }
 
 func (l *loop) isListed(id ids.Node) bool { return slices.Contains(l.listed, id) }

@@ -148,9 +148,9 @@ func TestDescribe(t *testing.T) {
 		}
 		for i, got := range d.Members {
 			h := c.host(ids.Node(i + 1))
-			want := Member{Peer{NodeID: h.id, DirectoryID: h.directory}, true, 4, time.Now(), time.Now()}
+			want := Member{Peer{NodeID: h.id, DirectoryID: h.directory}, true, true, 4, time.Now(), time.Now()}
 			if h.id == 4 {
-				want = Member{Peer{NodeID: 4, DirectoryID: h.directory}, false, 3, died, died}
+				want = Member{Peer{NodeID: 4, DirectoryID: h.directory}, false, false, 3, died, died}
 			}
 			got.Introduction = nil // empty, as these nodes have none
 			if !reflect.DeepEqual(got, want) {

@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -47,7 +48,8 @@ type Options struct {
 	NodeID      ids.Node
 	DirectoryID [16]byte
 	ClusterID   string         // from the data directory, or ""
-	Voters      []config.Voter // empty: the node is alone
+	Voters      []config.Voter // by the settings; they are the listed voters until RecordedVoters has some
+	Bootstrap   []string       // where to ask for the voters; with neither these nor Voters, the node is alone
 	Joining     bool           // the cluster exists already, so this node must not bootstrap one
 
 	NewClusterID string // the id to use if this node bootstraps the cluster; empty for a random one
@@ -57,8 +59,11 @@ type Options struct {
 
 	FS       vfs.FS
 	Dir      string
-	Listener net.Listener // nil unless a listed voter; owned by the node, also if Start fails
-	Dialer   protocol.Dialer
+	Listener net.Listener // nil unless the node may vote; owned by the node, also if Start fails
+	// Addr is where nodes of other processes reach Listener. AddrGuessed says that no setting has given its host.
+	Addr        string
+	AddrGuessed bool
+	Dialer      protocol.Dialer
 	// Admit, if set, authenticates an accepted connection. It returns the connection to use from then on, or nil to
 	// refuse it. It is first called after the Machine has applied the committed entries of the node's own log.
 	//
@@ -73,6 +78,9 @@ type Options struct {
 	Logger          *slog.Logger
 	Machine         Machine
 
+	// RecordedVoters, if set, returns the voters in the Machine's current state, with the epoch 0 if it has none. If moved
+	// is true, the node does not dial the addresses in that list. The loop calls it, so it must not wait for the [Node].
+	RecordedVoters func() (list VoterList, moved bool)
 	// SaveClusterID is called, if ClusterID was "", once the id is durable in the quorum's log,
 	// and again after an error.
 	SaveClusterID func(string) error
@@ -100,6 +108,8 @@ type Options struct {
 	IsUnused func() bool
 }
 
+func (o *Options) alone() bool { return len(o.Voters) == 0 && len(o.Bootstrap) == 0 }
+
 // Status is what a node knows of the quorum.
 type Status struct {
 	ClusterID string
@@ -107,12 +117,14 @@ type Status struct {
 	Term      uint64
 	Leading   bool  // it is the leader, and has applied an entry of its own term
 	Votes     bool  // it is a voter in the applied configuration
+	Listed    bool  // it is a listed voter and has a listener, so it votes once it has caught up
 	Err       error // fatal: the node has stopped taking part
 }
 
 // Node is one member of the quorum. It is safe for concurrent use.
 type Node struct {
 	opts   Options
+	runID  [16]byte        // tells this process from another with the same data directory
 	stored *Stored         // until Join
 	ctx    context.Context // done once the node is closed or has failed
 	cancel context.CancelFunc
@@ -123,6 +135,7 @@ type Node struct {
 
 	mu         sync.Mutex
 	status     Status
+	voters     []ids.Node              // the listed ones; replaced, never changed
 	linked     map[ids.Node]linkedPeer // replaced, never changed
 	everLinked map[ids.Node]linkedPeer // every node that has been linked since the start
 	changed    chan struct{}
@@ -141,7 +154,7 @@ func Open(opts Options) (*Node, *Stored, error) {
 		}
 		return nil, nil, err
 	}
-	opts.Joining = opts.Joining || opts.ClusterID != ""
+	opts.Joining = opts.Joining || opts.ClusterID != "" || len(opts.Voters) == 0 && len(opts.Bootstrap) > 0
 	n := &Node{
 		opts:       opts,
 		stored:     stored,
@@ -153,6 +166,7 @@ func Open(opts Options) (*Node, *Stored, error) {
 
 		linkFailures: make(map[linkFailureKey]linkFailure),
 	}
+	rand.Read(n.runID[:]) // it never fails
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, stored, nil
 }
@@ -173,8 +187,8 @@ func (n *Node) Close() {
 	}
 }
 
-// Status returns the node's status, and a channel that is closed when the status, the set of linked nodes or a linked
-// node's introduction changes.
+// Status returns the node's status, and a channel that is closed when the status, the voters, the set of linked nodes
+// or a linked node's introduction changes.
 func (n *Node) Status() (Status, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -205,6 +219,11 @@ func (n *Node) publish(status Status, linked map[ids.Node]linkedPeer) {
 	}
 	n.status, n.linked = status, linked
 	maps.Copy(n.everLinked, linked)
+	n.signalChange()
+}
+
+// signalChange must be called with mu held.
+func (n *Node) signalChange() {
 	close(n.changed)
 	n.changed = make(chan struct{})
 }

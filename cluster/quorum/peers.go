@@ -19,7 +19,8 @@ type peers struct {
 	seen         map[uint64]lastContact // by Raft id; only members and linked nodes
 	warned       map[warning]time.Time
 	answered     map[ids.Node][16]byte   // the run that last answered at each listed voter's address
-	logins       map[ids.Node]voterLogin // the listed voters that have dialled this node and logged in
+	logins       map[ids.Node]voterLogin // the controllers that have dialled this node and logged in
+	loggingIn    map[ids.Node]bool       // see logInTo
 	deferrals    deferrals
 	ahead        map[ids.Node]time.Time // when each learner was first refused for a diverged log
 }
@@ -38,6 +39,7 @@ func newPeers() peers {
 		seen:         make(map[uint64]lastContact),
 		answered:     make(map[ids.Node][16]byte),
 		logins:       make(map[ids.Node]voterLogin),
+		loggingIn:    make(map[ids.Node]bool),
 		deferrals:    make(deferrals),
 		ahead:        make(map[ids.Node]time.Time),
 		warned:       make(map[warning]time.Time),

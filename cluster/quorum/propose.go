@@ -15,8 +15,9 @@ const maxPayloadBytes = 128 << 20
 
 type proposal struct {
 	promise[uint64]
-	term uint64
-	data []byte
+	term   uint64
+	data   []byte
+	voters *VoterChange // or nil
 }
 
 // proposals holds one element for each waiting caller, and for each entry of this leader that is
@@ -30,18 +31,23 @@ type proposals struct {
 // returns the entry's index once the Machine here has applied it. After [ErrNotLeader] or the end
 // of ctx the entry may yet be applied.
 func (n *Node) Propose(ctx context.Context, term uint64, data []byte) (index uint64, err error) {
-	if len(data) > maxPayloadBytes {
-		return 0, fmt.Errorf("a metadata change of %d bytes exceeds the limit of %d", len(data), maxPayloadBytes)
+	return n.enqueueProposal(ctx, proposal{term: term, data: data})
+}
+
+func (n *Node) enqueueProposal(ctx context.Context, p proposal) (index uint64, err error) {
+	if len(p.data) > maxPayloadBytes {
+		return 0, fmt.Errorf("a metadata change of %d bytes exceeds the limit of %d", len(p.data), maxPayloadBytes)
 	}
-	data = bytes.Clone(data)
-	return runOnLoop(ctx, n, func(l *loop, p promise[uint64]) {
-		l.proposals.queued = append(l.proposals.queued, proposal{p, term, data})
+	p.data = bytes.Clone(p.data)
+	return runOnLoop(ctx, n, func(l *loop, answer promise[uint64]) {
+		p.promise = answer
+		l.proposals.queued = append(l.proposals.queued, p)
 	})
 }
 
 // propose hands the queued proposals to Raft. It must follow processReady, so that the store's last index equals
 // Raft's. During a leadership transfer the proposals wait, because the transfer may fail and leave this node the
-// leader.
+// leader. A change of voters waits for the membership change before it.
 func (l *loop) propose() {
 	next := l.store.last() + 1
 	queued := l.proposals.queued
@@ -51,9 +57,9 @@ func (l *loop) propose() {
 		case p.abandoned():
 		case !l.leading() || p.term != l.store.hard.term:
 			p.reject(ErrNotLeader)
-		case l.transferring():
+		case l.transferring() || p.voters != nil && l.changingMembers():
 			l.proposals.queued = append(l.proposals.queued, p)
-		case l.raft.Propose(p.data) != nil:
+		case l.appendProposal(p) != nil:
 			p.reject(ErrNotLeader)
 		default:
 			l.proposals.appended[next] = proposal{promise: p.promise, term: p.term}

@@ -86,12 +86,20 @@ func (l *loop) storeReady(rd raft.Ready) bool {
 
 func changesMembers(e *raftpb.Entry) bool { return e.GetType() == raftpb.EntryConfChangeV2 }
 
+func decodeChange(e *raftpb.Entry) (*raftpb.ConfChangeV2, error) {
+	change := new(raftpb.ConfChangeV2)
+	if err := proto.Unmarshal(e.GetData(), change); err != nil {
+		return nil, fmt.Errorf("decoding the membership change in metadata entry %d: %w", e.GetIndex(), err)
+	}
+	return change, nil
+}
+
 func (l *loop) apply(e *raftpb.Entry) error {
 	before, after := l.store.members, l.store.members
 	if changesMembers(e) {
-		change := new(raftpb.ConfChangeV2)
-		if err := proto.Unmarshal(e.GetData(), change); err != nil {
-			return fmt.Errorf("decoding the membership change in metadata entry %d: %w", e.GetIndex(), err)
+		change, err := decodeChange(e)
+		if err != nil {
+			return err
 		}
 		after = membersOf(l.raft.ApplyConfChange(change))
 	}
@@ -102,6 +110,9 @@ func (l *loop) apply(e *raftpb.Entry) error {
 	if changesMembers(e) {
 		l.changeTerm = 0
 		l.peers.prune(after)
+		if !slices.Equal(before.voters, after.voters) || before.joint() {
+			l.node.publishVoters(l.listed) // The list is the same if a voter's new disk has taken over its vote.
+		}
 		if lead := l.leader(); before.votes(lead) && !after.votes(lead) {
 			l.forgetLeader()
 		}

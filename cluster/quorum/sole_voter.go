@@ -37,10 +37,16 @@ func (l *loop) soleVoterLog() soleVoterLog {
 	if len(m.voters) != 1 || m.joint() {
 		return soleVoterLog{}
 	}
+	// The entries after a change of members may come from another voter, and may have been replaced since.
+	for _, e := range l.store.since(l.store.applied + 1) {
+		if changesMembers(e) {
+			return soleVoterLog{m.voters[0], position{e.GetTerm(), e.GetIndex()}}
+		}
+	}
 	return soleVoterLog{m.voters[0], l.store.end()}
 }
 
-// isSoleVoterOf reports whether this node is the only voter, according to both its own settings and the peer's log.
+// isSoleVoterOf reports whether this node is the only voter, according to both its own list and the peer's log.
 func (l *loop) isSoleVoterOf(h *hello) bool {
 	self := l.opts.NodeID
 	return h.soleVoterLog.voter != 0 && nodeOf(h.soleVoterLog.voter) == self && h.node != self && len(l.listed) == 1 && l.listed[0] == self
@@ -57,18 +63,61 @@ func (l *loop) awaitLearners() {
 	})
 }
 
+// awaitsBootstrapServers reports whether it is too early to believe a peer that has this node as its only voter. The
+// peer may have missed a change of voters, which the bootstrap servers will then know of.
+func (l *loop) awaitsBootstrapServers(h *hello) bool {
+	return l.bootstrapDelayed && len(l.opts.Bootstrap) > 0 && !l.cluster.known() && l.isSoleVoterOf(h)
+}
+
 // stopIfLogLost stops a sole voter that is dialled by a learner of an earlier cluster, if the voter has no log or
 // only that of a new and unused cluster. It reports whether the loop is ending.
 func (l *loop) stopIfLogLost(h *hello) bool {
 	if !l.isSoleVoterOf(h) || !h.cluster.known() {
 		return false
 	}
-	unused := l.store.members.role(l.self) == Alone && l.opts.IsUnused != nil && l.opts.IsUnused()
-	if l.cluster.known() && (!l.inOtherCluster(h) || !unused) {
+	if l.cluster.known() && (!l.inOtherCluster(h) || !l.inUnusedCluster()) {
 		return false
 	}
 	return l.fail(fmt.Errorf("node %d has this node as the only voter of cluster %s, but %s has lost that cluster's metadata: %s; "+
 		"or, to begin a new cluster, give the brokers empty directories", h.node, h.cluster.clusterID, l.opts.Dir, l.rebuildAdvice()))
+}
+
+// inUnusedCluster reports whether this node is all of a cluster that nobody would miss.
+func (l *loop) inUnusedCluster() bool {
+	return l.store.members.role(l.self) == Alone && l.opts.IsUnused != nil && l.opts.IsUnused()
+}
+
+// stopIfNoLongerSoleVoter stops a sole voter that is dialled as one of several voters. It has founded a second cluster
+// on an empty disk, or its directory is from before the others were added. It reports whether the loop is ending.
+func (l *loop) stopIfNoLongerSoleVoter(h *hello) bool {
+	self := l.opts.NodeID
+	if !l.soleVoter() || h.wants != self || !h.records(self) || len(h.voters.Voters) == 1 {
+		return false
+	}
+	// A copy of the cluster has another address for this node, and must not be able to stop it.
+	theirs, _ := h.voters.addrOf(self)
+	own, _ := l.roster.own.addrOf(self)
+	switch {
+	case l.inOtherCluster(h) && l.inUnusedCluster():
+		l.fail(fmt.Errorf("this node has founded a new cluster in %s, but node %d has it as one of the voters %v of an older one: "+
+			"empty the data directory, and format it with --no-initial-controllers", l.opts.Dir, h.node, h.voters.nodes()))
+	case l.missedVoterChange(h) && theirs == own && !l.isCopy(h.asPeer()) && !l.node.EverLinked(h.node):
+		l.failForMissedVoterChange(h)
+	}
+	return l.err != nil
+}
+
+// missedVoterChange reports whether a peer knows of a change of voters that this node lacks although, as the only voter,
+// it would have had to decide it.
+func (l *loop) missedVoterChange(h *hello) bool {
+	_, listed := h.voters.addrOf(l.opts.NodeID)
+	stillOnlyVoter := listed && len(h.voters.Voters) == 1
+	return l.soleVoter() && h.cluster.sameAs(l.cluster) && h.voters.Changes > l.roster.own.Changes && !stillOnlyVoter
+}
+
+func (l *loop) failForMissedVoterChange(h *hello) {
+	l.fail(fmt.Errorf("%s was put back to an older state: it has this node as the only voter, but node %d knows the later voters %v: "+
+		"empty the data directory, and format it with --no-initial-controllers", l.disk.file.path, h.node, h.voters.nodes()))
 }
 
 func (l *loop) rebuildAdvice() string {

@@ -60,9 +60,13 @@ func (s *store) restore(snap snapshot) error {
 
 // apply gives the Machine the next entry, after which the membership is as given.
 func (s *store) apply(e *raftpb.Entry, after members) error {
-	var data []byte
-	if e.GetType() == raftpb.EntryNormal {
-		data = e.GetData()
+	data := e.GetData()
+	if e.GetType() != raftpb.EntryNormal {
+		change, err := decodeChange(e)
+		if err != nil {
+			return err
+		}
+		data = change.GetContext() // see Node.ProposeWithVoterChange
 	}
 	if err := s.machine.Apply(e.GetIndex(), data); err != nil {
 		return fmt.Errorf("applying metadata entry %d: %w", e.GetIndex(), err)

@@ -166,7 +166,7 @@ func openOwnLog(o Options) (*Stored, error) {
 	if fault := s.Check(Owner{o.NodeID, o.DirectoryID, o.ClusterID}); fault != nil {
 		return nil, fault
 	}
-	if !s.Readable() && (o.Joining || o.ClusterID != "") && len(o.Voters) == 0 {
+	if !s.Readable() && (o.Joining || o.ClusterID != "") && o.alone() {
 		return nil, errors.New("this node is to join a cluster, but knows none of its voters: name them with --voters")
 	}
 	return s, nil

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -26,14 +28,31 @@ const (
 	maxAccepted = 4096
 )
 
-// connect starts to accept, and to dial every listed voter but this node.
-func (l *loop) connect() {
-	n := l.node
-	if n.opts.Listener != nil {
+// listen starts to accept links.
+func (l *loop) listen() {
+	if n := l.node; n.opts.Listener != nil {
 		n.wg.Go(n.accept)
 	}
-	for _, v := range n.opts.Voters {
-		if v.ID != n.opts.NodeID {
+}
+
+// connect keeps one dialer for each voter in the roster but this node. It is first called after the node has applied its
+// own log, which may show that the settings are out of date.
+func (l *loop) connect() {
+	l.askBootstrapServers()
+	if !l.redial {
+		return
+	}
+	l.redial = false
+	n, voters := l.node, l.roster.toDial()
+	for id, d := range l.peers.dialers {
+		if !slices.Contains(voters, d.voter) {
+			d.retired.Store(true)
+			delete(l.peers.dialers, id)
+			delete(l.peers.otherCluster, id)
+		}
+	}
+	for _, v := range voters {
+		if v.ID != n.opts.NodeID && l.peers.dialers[v.ID] == nil {
 			d := &dialer{voter: v, now: make(chan struct{}, 1)}
 			l.peers.dialers[v.ID] = d
 			n.wg.Go(func() { n.dial(d) })
@@ -76,11 +95,14 @@ func (n *Node) serveConn(conn net.Conn) {
 type dialer struct {
 	voter config.Voter
 	now   chan struct{} // ends the pause: the voter has shown that it is up
+	// retired ends the dialling. A link that is open stays so, because a voter that has just been removed may be needed
+	// to elect the leader that tells the others.
+	retired atomic.Bool
 }
 
 func (n *Node) dial(d *dialer) {
 	downSince := time.Now()
-	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
+	for pause := minRedial; !d.retired.Load(); pause = min(2*pause, maxRedial) {
 		ctx, cancel := context.WithTimeout(n.ctx, silentTimeouts*n.opts.ElectionTimeout)
 		conn, err := n.opts.Dialer.Dial(ctx, d.voter.Addr)
 		cancel()

@@ -37,6 +37,8 @@ type Layout struct {
 	// Controllers is the number of nodes that are controllers only. With none, the first three
 	// brokers are the voters.
 	Controllers int
+	// Dynamic founds the quorum with those voters as its initial controllers. Every node can then be given a vote.
+	Dynamic bool
 	// Racks, if set, holds each broker's rack.
 	Racks []string
 	// Secured makes the listeners SASL_PLAINTEXT, with [Admin] as a super user and a cluster secret.

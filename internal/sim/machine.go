@@ -45,6 +45,9 @@ func (m *Machine) layoutSettings() []string {
 			pairs = append(pairs, "broker.rack="+layout.Racks[m.ID-1])
 		}
 	}
+	if layout.Dynamic {
+		pairs = append(append(pairs, m.dynamicSettings()...), config.InitialControllersSetting+"="+m.cluster.voters())
+	}
 	if layout.Secured {
 		pairs = append(pairs, "cluster.secret=known to the nodes alone", "super.users=User:"+Admin,
 			config.UserPrefix+Admin+"="+AdminPassword)

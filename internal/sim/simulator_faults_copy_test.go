@@ -39,6 +39,9 @@ func (s *simulation) withoutDiskFaults(do func()) {
 
 // votersWithCopyOf returns the setting with which one voter's copy knows its own address, and the original's for the others.
 func (c *Cluster) votersWithCopyOf(id ids.Node) string {
+	if c.layout.Dynamic {
+		return c.bootstrapServers()
+	}
 	return "controller.quorum.voters=" + strings.Replace(c.voters(), "@"+c.host(id)+":", "@copy-"+c.host(id)+":", 1)
 }
 

@@ -21,7 +21,7 @@ const (
 // directory back while the machine is down.
 func (s *simulation) putBack() {
 	m, saved := s.pickMachine(), vfs.NewMem()
-	if s.claimed[m] || s.Metadata().Format() < metadata.Format2 {
+	if s.claimed[m] || s.Metadata().Format() < metadata.Format2 || s.Dynamic && !s.hasSpareVoter() {
 		return
 	}
 	save := func() { s.withoutDiskFaults(func() { s.must(CopyTree(saved, m.Disk, DataDir)) }) }

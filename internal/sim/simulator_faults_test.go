@@ -108,7 +108,7 @@ func (s *simulation) mayLose(m *Machine, l loss) bool {
 			wipes++
 		}
 	}
-	if l.counts && brokers+1 >= s.minISR || l.wiped && s.votes(m) && (wipes > 0 || s.Controllers == 1) {
+	if l.counts && brokers+1 >= s.minISR || l.wiped && s.votes(m) && (wipes > 0 || !s.hasSpareVoter()) {
 		return false
 	}
 	if before := s.lost[m]; before != nil {
@@ -120,8 +120,12 @@ func (s *simulation) mayLose(m *Machine, l loss) bool {
 	return true
 }
 
+// hasSpareVoter reports whether the quorum survives the loss of a voter's disk.
+func (s *simulation) hasSpareVoter() bool { return s.Controllers != 1 || s.operator.redundant }
+
+// votes reports whether the machine is a voter, or may become one at any moment.
 func (s *simulation) votes(m *Machine) bool {
-	return m.ID >= FirstController || s.Controllers == 0 && m.ID <= 3
+	return s.Dynamic || m.ID >= FirstController || s.Controllers == 0 && m.ID <= 3
 }
 
 func (s *simulation) losePower() { s.cutPower(s.pickMachine()) }

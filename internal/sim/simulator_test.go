@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kserve-broker/kserve/base/ids"
 	"github.com/kserve-broker/kserve/base/vfs"
 )
 
@@ -21,6 +22,7 @@ var (
 	firstSeed  = flag.Uint64("seed", 1, "the simulator's first seed")
 	seedCount  = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
 	allWindows = flag.Bool("windows", false, "give the disks of every seed Windows' rules")
+	allDynamic = flag.Bool("dynamic", false, "change the voters in every seed that has no rolling upgrade")
 )
 
 const (
@@ -135,8 +137,9 @@ type simulation struct {
 	// claimed holds the machines that a fault has stopped or will stop.
 	claimed map[*Machine]bool
 	// lost holds the machines that may have lost data, until they have recovered.
-	lost    map[*Machine]*loss
-	checked checkState
+	lost     map[*Machine]*loss
+	checked  checkState
+	operator operator
 	// copied is the copy of the cluster, if one has been made, and strayOn the disk that was given one of its logs.
 	copied  *Cluster
 	strayOn *vfs.Mem
@@ -154,6 +157,9 @@ type undo struct {
 func simulate(t *testing.T, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	plan := drawScenario(r)
+	if (*allDynamic || seed%dynamicEvery == 0) && !plan.OldRelease {
+		plan.makeDynamic()
+	}
 	plan.Windows = *allWindows || seed%windowsEvery == 0
 	Run(t, plan.Layout, func(_ *testing.T, c *Cluster) {
 		ctx, cancel := context.WithCancel(context.Background())
@@ -171,6 +177,7 @@ func simulate(t *testing.T, seed uint64) {
 		}()
 		c.History.Add("seed %d: %d brokers, %d controllers, links up to %v, group protocol %s, %v",
 			seed, plan.Brokers, plan.Controllers, plan.latency, plan.protocol, plan.Settings)
+		s.operator.votes = map[ids.Node]bool{}
 		s.createTopics()
 		s.createPipelineTopics()
 		s.table = s.startTable()
@@ -181,10 +188,12 @@ func simulate(t *testing.T, seed uint64) {
 			if r.Int64N(int64(plan.calm)) < int64(tick) {
 				s.inject()
 			}
+			s.changeVoters()
 		}
 		c.History.Add("no more faults are injected")
 		s.until("the faults have ended", func() error { return wantNone("faults in progress", len(s.undos)) })
 		s.until("the cluster is upgraded", s.upgraded)
+		s.until("the voters have changed", s.votersAgree)
 		s.until("the cluster has recovered", s.recovered)
 		s.table.stop()
 		for _, t := range s.topics {
@@ -210,6 +219,7 @@ func (s *simulation) step() {
 	s.checkInvariants()
 	s.must(s.checkTable())
 	s.advanceTopics()
+	s.must(s.advanceVoters())
 	s.restartRolledBack()
 	for i := 0; i < len(s.undos); i++ {
 		if u := s.undos[i]; !time.Now().Before(u.at) {

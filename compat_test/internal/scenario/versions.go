@@ -17,6 +17,7 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 	kmsg.DescribeTopicPartitions: {0, 0}, kmsg.DescribeCluster: {0, 2}, kmsg.DescribeQuorum: {0, 2}, kmsg.DescribeLogDirs: {1, 5},
 	kmsg.ElectLeaders: {0, 2}, kmsg.AlterPartitionAssignments: {0, 1}, kmsg.ListPartitionReassignments: {0, 0},
 	kmsg.UnregisterBroker: {0, 0}, kmsg.UpdateFeatures: {0, 2},
+	kmsg.AddRaftVoter: {0, 1}, kmsg.RemoveRaftVoter: {0, 0}, kmsg.UnregisterController: {0, 0},
 
 	kmsg.DescribeConfigs: {1, 4}, kmsg.AlterConfigs: {0, 2}, kmsg.IncrementalAlterConfigs: {0, 1}, kmsg.ListConfigResources: {0, 1},
 	kmsg.DescribeACLs: {1, 3}, kmsg.CreateACLs: {1, 3}, kmsg.DeleteACLs: {1, 3}, kmsg.DescribeClientQuotas: {0, 1},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,11 +22,18 @@ import (
 func clusterTool(l *call) error {
 	l.declareConnectionFlags("config", "c")
 	l.alias("bootstrap-server", "b")
-	if err := l.read("cluster-id --bootstrap-server HOST:PORT", 1); err != nil {
+	id := l.number("id", -1, 0, math.MaxInt32, "The controller to unregister.")
+	l.alias("id", "i")
+	if err := l.read("cluster-id|unregister-controller --bootstrap-server HOST:PORT [--id ID]", 1); err != nil {
 		return err
 	}
+	if slices.Equal(l.words, []string{"unregister-controller"}) && *id >= 0 {
+		return l.run(func(ctx context.Context, s *cli.Session) error {
+			return unregisterController(ctx, s, int32(*id), fmt.Sprintf("Controller %d is no longer registered.", *id))
+		})
+	}
 	if !slices.Equal(l.words, []string{"cluster-id"}) {
-		return errors.New("the only command here is cluster-id: see also kserve cluster --help")
+		return errors.New("the commands here are cluster-id and unregister-controller --id ID: see also kserve cluster --help")
 	}
 	return l.run(func(ctx context.Context, s *cli.Session) error {
 		cluster, err := listBrokers(ctx, s)

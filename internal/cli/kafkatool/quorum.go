@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -19,16 +20,28 @@ import (
 type quorumReplica = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
 
 func quorumTool(l *call) error {
-	const usage = "--bootstrap-server HOST:PORT describe --status|--replication"
+	const usage = "--bootstrap-server HOST:PORT describe --status|--replication | --command-config FILE add-controller | " +
+		"remove-controller --controller-id ID --controller-directory-id DIRECTORY_ID [--unregister]"
 	l.declareConnectionFlags()
 	l.Bool("status", false, "Show the leader and the voters.")
 	l.Bool("replication", false, "Show how far each node has come.")
+	l.Bool("dry-run", false, "Only say which controller would be added or removed.")
+	l.Bool("unregister", false, "Also unregister the controller that is removed.")
+	id := l.number("controller-id", -1, 0, math.MaxInt32, "The controller to remove.")
+	directory := l.String("controller-directory-id", "", "Its directory id.")
+	l.alias("controller-id", "i")
+	l.alias("controller-directory-id", "d")
 	if err := l.read(usage, 1); err != nil {
 		return err
 	}
 	view, err := l.oneOf("status", "replication")
-	if err != nil || !slices.Equal(l.words, []string{"describe"}) {
-		return errors.New("the only command here is " + usage)
+	switch command := strings.Join(l.words, ""); {
+	case command == "add-controller":
+		return addController(l)
+	case command == "remove-controller":
+		return removeController(l, int32(*id), *directory)
+	case command != "describe" || err != nil:
+		return errors.New("the commands here are " + usage)
 	}
 	return l.run(func(ctx context.Context, s *cli.Session) error {
 		cluster, err := listBrokers(ctx, s)

@@ -16,20 +16,20 @@ import (
 )
 
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
-// to give it the id of the cluster that will start from it, and that cluster's first credentials.
+// to give it the id of the cluster that will start from it, and that cluster's first credentials and voters.
 func storageTool(l *call) error {
-	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...]"
+	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...] " +
+		"[--standalone | --initial-controllers LIST | --no-initial-controllers]"
 	var (
-		id         = l.String("cluster-id", "", "The id of the cluster.")
-		file       = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")
-		ignore     = l.Bool("ignore-formatted", false, "Succeed if the directory belongs to a cluster already.")
-		standalone = l.Bool("standalone", false, "Check that this node is the only voter.")
-		scram      = l.repeated("A credential for a new cluster, as SCRAM-SHA-512=[name=NAME,password=PASSWORD].", "add-scram", "S")
+		id     = l.String("cluster-id", "", "The id of the cluster.")
+		file   = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")
+		ignore = l.Bool("ignore-formatted", false, "Succeed if the directory belongs to a cluster already.")
+		scram  = l.repeated("A credential for a new cluster, as SCRAM-SHA-512=[name=NAME,password=PASSWORD].", "add-scram", "S")
 	)
 	l.alias("cluster-id", "t")
 	l.alias("config", "c")
 	l.alias("ignore-formatted", "g")
-	l.alias("standalone", "s")
+	l.declareQuorumFlags()
 	switch err := l.read(usage, 1); {
 	case err != nil:
 		return err
@@ -51,8 +51,9 @@ func storageTool(l *call) error {
 	if err != nil {
 		return err
 	}
-	if *standalone && len(node.Voters) > 1 {
-		return errors.New("--standalone does not go with several controller.quorum.voters: drop it")
+	controllers, err := l.initialControllers(file, node)
+	if err != nil {
+		return err
 	}
 	for _, c := range credentials {
 		if node.HasStaticUser(c.User) {
@@ -60,7 +61,8 @@ func storageTool(l *call) error {
 				c.User, config.UserPrefix)
 		}
 	}
-	err = datadir.Preset(vfs.OS(), node.DataDir, *id, credentials...)
+	formatting := datadir.Formatting{ClusterID: *id, Credentials: credentials, InitialControllers: controllers}
+	err = datadir.Preset(vfs.OS(), node.DataDir, formatting)
 	switch {
 	case errors.Is(err, datadir.ErrFormatted) && *ignore:
 		_, err = fmt.Fprintln(l.Out, "All of the log directories are already formatted.")

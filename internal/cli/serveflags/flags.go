@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/config/source"
 	"github.com/kserve-broker/kserve/internal/cli"
+	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/internal/state/seed"
 	"github.com/kserve-broker/kserve/security"
 )
@@ -88,7 +90,20 @@ func (c *Flags) HTTPAddr() string {
 }
 
 // Settings loads the file, the environment, --set and the other flags, each of which overrides those before it.
+// Below them all lies what kafka-storage has left in the data directory.
 func (c *Flags) Settings(environ []string) (*config.Node, []string, error) {
+	node, warnings, err := c.load(environ, nil)
+	if err != nil || !node.UsesBootstrapServers() {
+		return node, warnings, err
+	}
+	formatted, err := datadir.PresetSettings(vfs.OS(), node.DataDir)
+	if err != nil || formatted == nil || c.Ephemeral {
+		return node, warnings, err
+	}
+	return c.load(environ, formatted)
+}
+
+func (c *Flags) load(environ []string, formatted []source.Value) (*config.Node, []string, error) {
 	var values []source.Value
 	if c.Config != nil {
 		var err error
@@ -104,7 +119,7 @@ func (c *Flags) Settings(environ []string) (*config.Node, []string, error) {
 		return nil, nil, err
 	}
 	values = slices.Concat(values, variables, c.Values())
-	values = slices.Concat(containerDefaults(environ), defaults, config.ImpliedListeners(env, values), values)
+	values = slices.Concat(formatted, containerDefaults(environ), defaults, config.ImpliedListeners(env, values), values)
 	// --data-dir is a path rather than Kafka's list of them, so it may hold a comma.
 	if c.DataDir != nil || c.Ephemeral {
 		values = slices.DeleteFunc(values, namesDataDir)

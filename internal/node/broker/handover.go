@@ -31,11 +31,11 @@ func (n *Node) Handover(ctx context.Context) {
 }
 
 func (n *Node) reachesMajority() bool {
-	voters, linked := n.opts.Config.Voters, 0
-	for _, v := range voters {
-		if n.quorum.Linked(v.ID) {
+	voters, linked := n.quorum.Voters(), 0
+	for _, id := range voters {
+		if n.quorum.Linked(id) {
 			linked++
 		}
 	}
-	return len(voters) == 0 || 2*linked > len(voters)
+	return 2*linked > len(voters)
 }

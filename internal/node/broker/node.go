@@ -10,7 +10,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -55,7 +54,7 @@ type Options struct {
 	Codecs *record.Codecs
 	// Listeners are bound, one for each of Config.Listeners.
 	Listeners []net.Listener
-	// QuorumListener is bound, or nil unless the node is a listed voter.
+	// QuorumListener is bound, or nil unless the node may vote.
 	QuorumListener net.Listener
 	Outside        Outside
 	// Joining says that a cluster exists, so that the node must not found one.
@@ -133,6 +132,7 @@ func Start(opts Options) (*Node, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	disk.Check()
+	n.writeMetaProperties()
 	n.quorum.Join()
 	n.buildInspected()
 	n.done.Go(func() { n.watchDisk(ctx) })
@@ -162,16 +162,18 @@ func (n *Node) openQuorum() (stored *quorum.Stored, err error) {
 	})
 	n.feed = timeline.NewFeed(o.Timeline, cfg.ID, cfg.ElectionTimeout)
 	n.store.OnApply = n.feed.Applied
+	addr, guessed := cfg.QuorumAdvertisedAddr()
 	n.quorum, stored, err = quorum.Open(quorum.Options{
-		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.Voters,
+		NodeID: cfg.ID, DirectoryID: o.Dir.ID(), ClusterID: o.Dir.ClusterID(), Voters: cfg.FirstVoters(),
+		Bootstrap: cfg.QuorumBootstrap, Addr: addr, AddrGuessed: guessed, RecordedVoters: c.RecordedVoters,
 		Joining: o.Joining, NewClusterID: cfg.NewClusterID,
 		FS: o.FS, Dir: o.Dir.QuorumPath(), Listener: o.QuorumListener,
 		Dialer: n.guard.QuorumDialer(), Admit: n.guard.AdmitNode, Mutual: n.guard.AuthorizesNodes(),
 		ElectionTimeout: cfg.ElectionTimeout, SnapshotBytes: cfg.SnapshotBytes, Logger: o.Logger,
-		Machine: stateMachine{n.store, o.Dir}, SaveClusterID: o.Dir.SetClusterID, Serve: c.Serve, Answer: n.routeQuery,
+		Machine: stateMachine{n.store, o.Dir}, SaveClusterID: n.saveClusterID, Serve: c.Serve, Answer: n.routeQuery,
 		Elected: n.feed.Elected, InTouch: n.feed.InTouch,
 		Introduce: c.Introduce, CheckPeer: c.CheckPeer, IsCopy: c.IsCopy, IsUnused: n.hasNoTopics,
-		AwaitLearners: o.MultiProcess && !cfg.IsBroker && len(cfg.Voters) == 1,
+		AwaitLearners: o.MultiProcess && len(cfg.FirstVoters()) == 1 && (!cfg.IsBroker || len(cfg.QuorumBootstrap) > 1),
 	})
 	if err == nil {
 		n.controller = c
@@ -255,8 +257,7 @@ func (n *Node) serve(ctx context.Context) {
 
 // inQuorum reports whether the quorum has a leader and, if this node is meant to vote, it votes.
 func (n *Node) inQuorum(s quorum.Status) bool {
-	cfg := n.opts.Config
-	return s.Leader != ids.NoNode && (s.Votes || !slices.ContainsFunc(cfg.Voters, func(v config.Voter) bool { return v.ID == cfg.ID }))
+	return s.Leader != ids.NoNode && (s.Votes || !s.Listed)
 }
 
 func (n *Node) awaitQuorum(ctx context.Context, condition func(quorum.Status) bool) bool {

@@ -55,3 +55,21 @@ func signOfCopy(o Options) tier.CopySign {
 	}
 	return tier.NoSign
 }
+
+func (n *Node) saveClusterID(id string) error {
+	if err := n.opts.Dir.SetClusterID(id); err != nil {
+		return err
+	}
+	n.writeMetaProperties()
+	return nil
+}
+
+// writeMetaProperties lets Kafka's own tool add a controller of a dynamic quorum. The node itself does not need the file.
+func (n *Node) writeMetaProperties() {
+	if cfg := n.opts.Config; cfg.QuorumAddr == "" || len(cfg.QuorumBootstrap) == 0 {
+		return
+	}
+	if err := n.opts.Dir.WriteMetaProperties(); err != nil {
+		n.opts.Logger.Warn("Kafka's kafka-metadata-quorum cannot add this controller until it has been restarted", "cause", err)
+	}
+}

@@ -107,20 +107,23 @@ func HoldsNode(disk vfs.FS, path string) (bool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, unusable(path, err)
 	}
-	var identified bool
+	var identified, hasKafkaMeta, hasQuorum bool
 	var data string
 	for _, e := range entries {
 		switch {
 		case e.Name == kafkaMetaFile:
-			return false, fmt.Errorf("data directory %s belongs to Apache Kafka (it has a %s), and kserve cannot take it over: "+
-				"point --data-dir at an empty directory", path, kafkaMetaFile)
+			hasKafkaMeta = true
 		case e.Name == stagingDir:
 			return false, unfinished(path)
 		case e.Name == identityFile:
 			identified = true
 		case e.IsDir && (e.Name == quorumDir || isPartition(e.Name)):
-			data = e.Name
+			data, hasQuorum = e.Name, hasQuorum || e.Name == quorumDir
 		}
+	}
+	if hasKafkaMeta && !hasQuorum && !identified { // kserve writes such a file too, but never alone.
+		return false, fmt.Errorf("data directory %s belongs to Apache Kafka (it has a %s), and kserve cannot take it over: "+
+			"point --data-dir at an empty directory", path, kafkaMetaFile)
 	}
 	if data != "" && !identified {
 		cause := fmt.Sprintf("data directory %s holds what looks like a node's data (%s) but no %s file", path, data, identityFile)

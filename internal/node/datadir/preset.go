@@ -11,18 +11,29 @@ import (
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/source"
 )
 
 // presetFile holds, as one line of text, the id for a cluster that has yet to be founded.
 const presetFile = "cluster-id"
 
+// controllersFile holds, as one line of text, the initial controllers of a dynamic quorum.
+const controllersFile = "initial-controllers"
+
 // ErrFormatted says that a node has used the directory already.
 var ErrFormatted = errors.New("already formatted")
 
-// Preset records the id that a cluster is to get if it is founded from path, as kafka-storage does, and
-// the credentials that it is to start with.
-func Preset(disk vfs.FS, path, clusterID string, credentials ...config.Credential) error {
-	if err := config.CheckClusterID(clusterID); err != nil {
+// Formatting is what kafka-storage says about a cluster that has yet to be founded.
+type Formatting struct {
+	ClusterID   string
+	Credentials []config.Credential
+	// InitialControllers, unless nil, is the value of the setting initial.controllers.
+	InitialControllers *string
+}
+
+// Preset records what a cluster is to start with if it is founded from path.
+func Preset(disk vfs.FS, path string, f Formatting) error {
+	if err := config.CheckClusterID(f.ClusterID); err != nil {
 		return fmt.Errorf("the cluster id %w", err)
 	}
 	used, err := HoldsNode(disk, path)
@@ -35,10 +46,13 @@ func Preset(disk vfs.FS, path, clusterID string, credentials ...config.Credentia
 	}
 	err = vfs.MkdirDurable(disk, path)
 	if err == nil {
-		err = presetCredentials(disk, path, credentials)
+		err = presetCredentials(disk, path, f.Credentials)
+	}
+	if err == nil && f.InitialControllers != nil {
+		err = vfs.WriteAtomic(disk, filepath.Join(path, controllersFile), []byte(*f.InitialControllers+"\n"))
 	}
 	if err == nil { // last, since it says that the directory is formatted
-		err = vfs.WriteAtomic(disk, filepath.Join(path, presetFile), []byte(clusterID+"\n"))
+		err = vfs.WriteAtomic(disk, filepath.Join(path, presetFile), []byte(f.ClusterID+"\n"))
 	}
 	if err != nil {
 		return unusable(path, err)
@@ -46,7 +60,7 @@ func Preset(disk vfs.FS, path, clusterID string, credentials ...config.Credentia
 	return nil
 }
 
-// maxPresetBytes bounds the file of the preset id, which has one short line.
+// maxPresetBytes bounds the files of the preset id and controllers, which have one line each.
 const maxPresetBytes = 4096
 
 // PresetID returns the id that [Preset] has recorded in path, or "".
@@ -64,4 +78,17 @@ func PresetID(disk vfs.FS, path string) (string, error) {
 		return "", fmt.Errorf("the cluster id in %s %w, or remove that file", file, err)
 	}
 	return id, nil
+}
+
+// PresetSettings returns the settings that [Preset] has recorded in path.
+func PresetSettings(disk vfs.FS, path string) ([]source.Value, error) {
+	file := filepath.Join(path, controllersFile)
+	text, err := textfile.ReadOn(disk, file, maxPresetBytes)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, unusable(path, err)
+	}
+	return []source.Value{{Name: config.InitialControllersSetting, Text: strings.TrimSpace(text), Origin: file}}, nil
 }

@@ -62,6 +62,8 @@ func verdictOf(image *metadata.Image, local, voters []ids.Node) web.Verdict {
 		return securedCluster()
 	case image.Credentials.Len() > 0:
 		return web.Verdict{Access: web.Closed, Reason: "the cluster stores the credentials of users"}
+	case len(voters) == 0:
+		return cannotTell("it does not know the voters yet")
 	case unstated < 0:
 		return web.Verdict{Access: web.Open}
 	case image.Index == 0:

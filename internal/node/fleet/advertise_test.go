@@ -65,7 +65,7 @@ func TestAddressesSetAtRunTimeLastAsLongAsTheFleet(t *testing.T) {
 func TestANewClusterTakesTheIDThatItIsGiven(t *testing.T) {
 	for settings, want := range map[string]string{"": "preset", "cluster.id=set": "set"} {
 		onOneMachine(t, func(t *testing.T, m *machine) {
-			m.check(datadir.Preset(m.disk, "data", "preset"))
+			m.check(datadir.Preset(m.disk, "data", datadir.Formatting{ClusterID: "preset"}))
 			for _, settings := range []string{settings, "cluster.id=later"} {
 				f := m.await(m.start(m.options(2, 0, settings)))
 				if got, _ := m.describe(f, 1); got != want {
@@ -73,7 +73,7 @@ func TestANewClusterTakesTheIDThatItIsGiven(t *testing.T) {
 				}
 				m.check(f.Close())
 			}
-			if err := datadir.Preset(m.disk, "data", "again"); !errors.Is(err, datadir.ErrFormatted) {
+			if err := datadir.Preset(m.disk, "data", datadir.Formatting{ClusterID: "again"}); !errors.Is(err, datadir.ErrFormatted) {
 				t.Errorf("formatting again: got %v", err)
 			}
 		})

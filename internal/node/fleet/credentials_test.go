@@ -42,9 +42,9 @@ func TestASeedStoresNoCredentialThatTheSettingsHide(t *testing.T) {
 func TestFormattedCredentialsOutliveAReset(t *testing.T) {
 	onOneMachine(t, func(t *testing.T, m *machine) {
 		key := []byte("key")
-		m.check(datadir.Preset(m.disk, "data", "preset", config.Credential{
+		m.check(datadir.Preset(m.disk, "data", datadir.Formatting{ClusterID: "preset", Credentials: []config.Credential{{
 			User: "pat", Mechanism: config.ScramSHA512, Iterations: 4096, Salt: key, StoredKey: key, ServerKey: key,
-		}))
+		}}}))
 		f := m.await(m.start(m.options(3, 0, withLogins)))
 		m.check(f.Reset(t.Context()))
 		m.storesUsers(f, "[pat]")

@@ -134,7 +134,7 @@ func Start(o Options) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{
-		opts: o, logger: o.Logger, nodes: nodes, wholeCluster: len(o.Config.Voters) == 0,
+		opts: o, logger: o.Logger, nodes: nodes, wholeCluster: !o.Config.IsNetworked(),
 		started: make(chan struct{}), ready: make(chan struct{}), closing: make(chan struct{}, 1),
 		control: make(chan struct{}, 1), newest: metadata.Empty(),
 		rules: rules.NewSet(protocol.APIs()), tracer: trace.NewTracer(protocol.APIs()),

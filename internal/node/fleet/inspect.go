@@ -22,14 +22,22 @@ func (f *Fleet) Local() []ids.Node {
 
 // Voters implements [query.Process].
 func (f *Fleet) Voters() (nodeIDs []ids.Node) {
-	first := f.nodes[0].config
-	if len(first.Voters) == 0 {
-		return []ids.Node{first.ID}
+	first := f.nodes[0]
+	voters := f.Metadata().Controllers.Voters()
+	if len(voters) == 0 {
+		voters = first.config.FirstVoters()
 	}
-	for _, voter := range first.Voters {
+	for _, voter := range voters {
 		nodeIDs = append(nodeIDs, voter.ID)
 	}
 	slices.Sort(nodeIDs)
+	switch r := first.run.Load(); {
+	case len(nodeIDs) > 0:
+	case !first.config.IsNetworked():
+		return []ids.Node{first.config.ID}
+	case r != nil: // The node has only bootstrap servers, and the metadata does not list the voters.
+		return slices.Clone(r.Inspect().Quorum.Voters())
+	}
 	return nodeIDs
 }
 

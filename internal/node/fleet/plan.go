@@ -20,9 +20,8 @@ import (
 
 const (
 	// maxBrokers catches a mistyped count: connections grow with its square, in one process.
-	maxBrokers = 64
-	// maxControllers is the largest quorum of any use, as every voter slows every change.
-	maxControllers = 9
+	maxBrokers     = 64
+	maxControllers = config.MaxVoters
 )
 
 // node is one node of the fleet, with what has been acquired for it so far.
@@ -64,7 +63,7 @@ func plan(base *config.Node, brokers, controllers int) ([]*node, error) {
 	for i := range brokers {
 		c := *base
 		c.ID += ids.Node(i)
-		if len(base.Voters) == 0 {
+		if !base.IsNetworked() {
 			c.ProcessBrokers = brokers
 		}
 		c.Listeners, c.Advertised = countUp(base.Listeners, i), countUp(base.Advertised, i)
@@ -90,6 +89,9 @@ func counts(base *config.Node, brokers, controllers int) (int, int, error) {
 		return 0, 0, fmt.Errorf("--brokers must be between 1 and %d, not %d", maxBrokers, brokers)
 	case controllers < 0 || controllers > maxControllers:
 		return 0, 0, fmt.Errorf("--controllers must be between 1 and %d, not %d", maxControllers, controllers)
+	case len(base.QuorumBootstrap) > 0 && (brokers > 0 || controllers > 0):
+		return 0, 0, errors.New("--brokers and --controllers run a whole cluster in this process, " +
+			"but controller.quorum.bootstrap.servers makes it one node of a larger one: drop one or the other")
 	case len(base.Voters) > 0 && (brokers > 0 || controllers > 0):
 		return 0, 0, errors.New("--brokers and --controllers run a whole cluster in this process, " +
 			"but --voters (controller.quorum.voters) makes it one node of a larger one: drop one or the other")

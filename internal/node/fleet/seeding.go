@@ -24,7 +24,7 @@ func checkSeed(o Options, nodes []*node) error {
 	if err := o.Seed.Check(first, first.ProcessBrokers, time.Now()); err != nil {
 		return err
 	}
-	if len(o.Config.Voters) > 0 || datadir.HoldsData(o.FS, o.Config.DataDir) {
+	if o.Config.IsNetworked() || datadir.HoldsData(o.FS, o.Config.DataDir) {
 		return nil // Which topics are new is known only once the nodes run.
 	}
 	return o.Seed.CheckAges(first, metadata.Empty(), time.Now())

@@ -73,6 +73,7 @@ func (s *scrape) process(ctx context.Context, c *inspect.Cluster) {
 	var partitions []partition
 	if controller != nil {
 		partitions = s.cluster(controller.Image())
+		s.gauge("cluster_voters", "Voters of the metadata quorum.", float64(len(controller.Quorum.Voters())), labels{})
 	}
 	topics := topicTable{}
 	var coordinators []ids.Node

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kserve-broker/kserve/base/ids"
@@ -19,7 +20,7 @@ func (t *Timeline) applied(step metadata.Step) {
 	if step.Snapshot {
 		t.markSnapshot(now)
 	}
-	for _, e := range append(brokerEvents(t.image, step), describeChanges(t.partitionChanges(step))...) {
+	for _, e := range slices.Concat(voterEvents(t.image, step.Image), brokerEvents(t.image, step), describeChanges(t.partitionChanges(step))) {
 		e.Time = step.Decided
 		if e.Time.IsZero() {
 			e.Time = now
@@ -46,6 +47,23 @@ func brokerEvents(before *metadata.Image, step metadata.Step) (events []Event) {
 			add(b.ID, "was removed from the cluster")
 		}
 	}
+	return events
+}
+
+// voterEvents describes how the voters of a dynamic quorum have changed.
+func voterEvents(before, after *metadata.Image) (events []Event) {
+	if before.Controllers.Epoch == after.Controllers.Epoch || !before.Controllers.Dynamic() {
+		return nil
+	}
+	votersOnlyIn := func(one, other *metadata.Image, text string) {
+		for _, v := range one.Controllers.Voters() {
+			if c, _ := other.Controllers.Find(v.ID); !c.Votes {
+				events = append(events, Event{Kind: Controller, Broker: &v.ID, Text: fmt.Sprintf(text, v.ID)})
+			}
+		}
+	}
+	votersOnlyIn(after, before, "Node %d became a voter")
+	votersOnlyIn(before, after, "Node %d is no longer a voter")
 	return events
 }
 

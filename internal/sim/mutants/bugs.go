@@ -95,6 +95,17 @@ var bugs = []mutant{
 		story: "TestLeaderWhoseFilesWereChangedNeverLeadsShort",
 	},
 	{
+		name: "removed-voter-votes-again", file: "cluster/quorum/loop.go",
+		right: "l.readVoters() // before reconcileMembers",
+		wrong: "defer l.readVoters() // before reconcileMembers",
+	},
+	{
+		name: "copy-dials-recorded-voters", file: "cluster/quorum/roster.go",
+		right: "return list, true, moved",
+		wrong: "return list, true, false",
+		story: "TestACopyOfADynamicQuorumLeavesTheOriginalAlone",
+	},
+	{
 		name: "raise-format-early", file: "cluster/controller/levels.go",
 		right: "return s.Format() >= format })",
 		wrong: "return true })",

@@ -124,6 +124,7 @@ func (d *dataDir) planFromLogs(step Step, n *node, owner quorum.Owner, base meta
 // planSoleVoter returns the change that makes the node the only voter, with the recovered metadata.
 func (n *node) planSoleVoter(step Step, owner quorum.Owner, base metadataCopy, recovered *recovery) (change, error) {
 	recovered.skipLostIDsAndEpochs()
+	recovered.keepOnlyVoter(owner)
 	if recovered.err != nil {
 		return nil, recovered.err
 	}

@@ -22,6 +22,7 @@ const (
 	producerIDGap  = 1 << 24
 	leaderEpochGap = 1 << 12
 	brokerEpochGap = 1 << 20
+	votersEpochGap = 1 << 20
 )
 
 const (

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/kserve-broker/kserve/base/ids"
+	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/cluster/quorum"
 )
 
 // planSurvivor makes a voter the only one, in a quorum that has lost too many voters to elect a leader. Only the
@@ -44,7 +46,12 @@ func (d *dataDir) planSurvivor(step Step) (change, error) {
 	}
 	recovered := newRecovery(base.image, n, n)
 	recovered.suspendDeletion()
-	recovered.notef("start this node, and then the lost voters with empty directories, all with the --voters that they had")
+	if base.image.Controllers.Dynamic() {
+		recovered.notef("start this node, and then the lost voters with empty directories, formatted with --no-initial-controllers; " +
+			"add each with kafka-metadata-quorum add-controller")
+	} else {
+		recovered.notef("start this node, and then the lost voters with empty directories, all with the --voters that they had")
+	}
 	return n.planSoleVoter(step, n.nextIdentity(), base, recovered)
 }
 
@@ -63,4 +70,19 @@ func checkLost(voters, lost []ids.Node, survivor ids.Node) error {
 		return fmt.Errorf("most of the voters %v are left, and need no repair: start the lost ones with empty directories", voters)
 	}
 	return nil
+}
+
+// keepOnlyVoter makes the list of a dynamic quorum agree with a log that has one voter. The list's epoch skips those of
+// lost entries, so that no node takes its own list for the newer one.
+func (r *recovery) keepOnlyVoter(owner quorum.Owner) {
+	if !r.Controllers.Dynamic() {
+		return
+	}
+	voter, _ := r.Controllers.Find(owner.NodeID)
+	voter.ID, voter.Directory, voter.Votes = owner.NodeID, owner.DirectoryID, true
+	r.apply(&metadata.Controllers{
+		Epoch:        r.Controllers.Epoch + votersEpochGap,
+		VoterChanges: r.Controllers.VoterChanges + votersEpochGap,
+		Nodes:        []metadata.Controller{voter},
+	})
 }

@@ -109,6 +109,8 @@ func (a *Applier) revertFeatures(image *metadata.Image) []call {
 		initial, has := a.Config.InitialLevel(string(f.Name))
 		update := kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: initial, UpgradeType: upgrade}
 		switch level := image.Features.LevelIn(a.Config.Release, f.Name); {
+		case f.Name == metadata.KRaftVersion: // It belongs to the cluster's nodes, as the voters do.
+			continue
 		case !has || level == initial || level > initial && f.Name.OnlyRises():
 			continue
 		case level > initial:
