@@ -24,6 +24,8 @@ func TestAStreamsRebalanceGoesOnAcrossFailovers(t *testing.T) {
 		step("a joins", g.thread("a", 0), "2 [0 1]/[]")
 		step("b stands by, and waits for the other task", g.thread("b", 0), "3 []/[0]")
 		step("a is to demote a task", g.thread("a", 2), "2 [0]/[1]")
+		step("a says nothing", g.thread("a", 2), "2 [0]/[1]")
+		step("a still runs it", g.thread("a", 2, running([]int32{0, 1})), "2 [0]/[1]")
 		step("b still waits", g.thread("b", 3, running(nil, 0)), "3")
 		step("a has demoted it", g.thread("a", 2, running([]int32{0}, 1)), "3")
 		step("b gets it", g.thread("b", 3), "3 [1]/[0]")
