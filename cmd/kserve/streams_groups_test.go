@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -24,7 +25,9 @@ func streamsBeat(t *testing.T, client *kgo.Client, epoch int32, sources ...strin
 			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: sources}},
 		}
 	}
-	resp, err := req.RequestWith(t.Context(), client)
+	found := kadm.NewClient(client).FindGroupCoordinators(t.Context(), "app")["app"]
+	must.NoError(t, found.Err)
+	resp, err := req.RequestWith(t.Context(), client.Broker(int(found.NodeID)))
 	must.NoError(t, err)
 	if resp.ErrorCode != 0 {
 		t.Fatalf("the heartbeat failed: %+v", resp)

@@ -16,6 +16,8 @@ func TestAStreamsGroupShowsItsTasksOrWhyItHasNone(t *testing.T) {
 	c := startConsole(t, "offsets.topic.num.partitions=1",
 		"group.streams.initial.rebalance.delay.ms=0", "group.streams.assignment.interval.ms=0")
 	client := c.client(t)
+	found := kadm.NewClient(client).FindGroupCoordinators(rig.Context(t), "app")["app"]
+	must.NoError(t, found.Err)
 	join := func() {
 		req := kmsg.StreamsGroupHeartbeatRequest{
 			Group: "app", MemberID: "a", ProcessID: new("<b>process</b>"), RebalanceTimeoutMillis: 60_000,
@@ -24,7 +26,7 @@ func TestAStreamsGroupShowsItsTasksOrWhyItHasNone(t *testing.T) {
 				Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{"orders"}}},
 			},
 		}
-		_, err := req.RequestWith(rig.Context(t), client)
+		_, err := req.RequestWith(rig.Context(t), client.Broker(int(found.NodeID)))
 		must.NoError(t, err)
 	}
 	join()

@@ -21,16 +21,21 @@ type memberTasks struct {
 
 // streamsGroup gives each member the partitions that its active tasks read.
 func (s *Session) streamsGroup(ctx context.Context, name string, d *GroupDescription) error {
-	shards := s.Client.RequestSharded(ctx, &kmsg.StreamsGroupDescribeRequest{Groups: []string{name}})
-	resp, answered := shards[0].Resp.(*kmsg.StreamsGroupDescribeResponse)
-	if !answered || len(resp.Groups) == 0 {
-		return errOtherType
+	// franz-go does not route this request by itself.
+	found := s.Kadm.FindGroupCoordinators(ctx, name)[name]
+	if found.Err != nil {
+		return Refused("describe group", name, found.Err, found.ErrMessage)
+	}
+	req := &kmsg.StreamsGroupDescribeRequest{Groups: []string{name}}
+	resp, err := req.RequestWith(ctx, s.Client.Broker(int(found.NodeID)))
+	if err != nil || len(resp.Groups) == 0 {
+		return modernOutcome(name, false, err)
 	}
 	g := resp.Groups[0]
 	if err := modernOutcome(name, true, kerr.ErrorForCode(g.ErrorCode)); err != nil {
 		return err
 	}
-	d.GroupSummary, d.Assignor = GroupSummary{name, "streams", g.State, shards[0].Meta.NodeID}, OrZero(g.AssignorName)
+	d.GroupSummary, d.Assignor = GroupSummary{name, "streams", g.State, found.NodeID}, OrZero(g.AssignorName)
 	inputs := map[string][]string{}
 	for _, part := range OrZero(g.Topology).Subtopologies {
 		topics := part.SourceTopics
