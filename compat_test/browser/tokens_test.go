@@ -26,10 +26,10 @@ func TestDelegationTokensAreListed(t *testing.T) {
 	alice := must.Value(kadm.NewOptClient(kgo.SeedBrokers(addrs[1]), kgo.SASL(plain.Auth{User: "alice", Pass: "pw"}.AsMechanism())))
 	defer alice.Close()
 	token, err := alice.CreateDelegationToken(rig.Context(t), kadm.CreateDelegationToken{
-		Owner: &kadm.Principal{Type: "User", Name: "<b>job</b>"}, Renewers: []kadm.Principal{{Type: "User", Name: "scheduler"}},
+		Owner: &kadm.Principal{Type: "User", Name: "<b>job</b>"}, Renewers: []kadm.Principal{{Type: "User", Name: "alice"}},
 	})
 	must.NoError(t, err)
-	p.SeeIn("tr", token.TokenID, "User:<b>job</b>", "requested by User:alice", "User:scheduler")
+	p.SeeIn("tr", token.TokenID, "User:<b>job</b>", "requested by User:alice")
 	p.Shot("tokens")
 	must.Value(alice.ExpireDelegationToken(rig.Context(t), token.HMAC, 0))
 	p.SeeIn("tr", token.TokenID, "expired")

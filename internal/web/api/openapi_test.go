@@ -54,7 +54,7 @@ func TestTheOpenAPIFileNamesWhatExists(t *testing.T) {
 		reflect.TypeFor[inspect.InstanceList](), reflect.TypeFor[inspect.InstanceMetrics](),
 		reflect.TypeFor[inspect.ClientList](), reflect.TypeFor[inspect.EventList](), reflect.TypeFor[inspect.Export](),
 		reflect.TypeFor[inspect.CommitHold](), reflect.TypeFor[ActionList](), reflect.TypeFor[browse.OutcomeList](), reflect.TypeFor[admin.PartitionCount](), reflect.TypeFor[PolledTrace](),
-		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](),
+		reflect.TypeFor[ResetOptions](), reflect.TypeFor[Identity](), reflect.TypeFor[inspect.DelegationTokenList](),
 	} {
 		walk.compare(body.Name(), body)
 	}
