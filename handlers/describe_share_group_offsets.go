@@ -35,8 +35,12 @@ func (b *Broker) describeShareGroupOffsets(
 	resp, rights := kmsg.NewPtrDescribeShareGroupOffsetsResponse(), b.rightsOf(c)
 	for _, asked := range distinctBy(req.Groups, func(g askedShareGroup) string { return g.GroupID }) {
 		err := cmp.Or(b.checkShareProtocol(b.Member.Image()), authorizeGroup(rights, kmsg.ACLOperationDescribe, asked.GroupID))
-		if err == nil && asked.Topics == nil {
+		switch {
+		case err != nil:
+		case asked.Topics == nil:
 			asked.Topics, err = b.shareTopics(ctx, rights, asked.GroupID)
+		case asked.GroupID == "" && len(asked.Topics) > 0:
+			err = kerr.InvalidGroupID
 		}
 		out := kmsg.DescribeShareGroupOffsetsResponseGroup{
 			GroupID: asked.GroupID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -84,12 +88,10 @@ func (b *Broker) shareOffsets(
 		}
 	}
 	for i, o := range b.Groups.ShareOffsets(ctx, asked.GroupID, partitions) {
-		switch out := answers[i]; errcode.Of(o.Err) {
-		case 0:
+		out := answers[i]
+		out.ErrorCode, out.ErrorMessage = errcode.Of(o.Err), errcode.Message(o.Err)
+		if o.Err == nil {
 			out.StartOffset, out.LeaderEpoch, out.Lag = int64(o.Value.Start), int32(o.Value.LeaderEpoch), o.Value.Lag
-		case kerr.InvalidRequest.Code: // The group id is empty, and so has no state.
-		default:
-			out.ErrorCode, out.ErrorMessage = errcode.Of(o.Err), errcode.Message(o.Err)
 		}
 	}
 	return topics

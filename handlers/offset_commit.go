@@ -3,6 +3,7 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,7 +58,7 @@ func (b *Broker) offsetCommit(ctx context.Context, c *protocol.Call, req *kmsg.O
 		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(e.partitions))
 		for i, p := range e.partitions {
 			code := errcode.Of(p.err)
-			if code == kerr.GroupIDNotFound.Code && req.Version < 9 {
+			if code == kerr.GroupIDNotFound.Code && req.Version < 9 && !errors.Is(p.err, group.ErrShareGroup) {
 				code = kerr.IllegalGeneration.Code
 			}
 			answers[i] = kmsg.OffsetCommitResponseTopicPartition{Partition: p.index, ErrorCode: code}

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -81,7 +82,7 @@ func txnCommitCode(err error, version int16) int16 {
 			return kerr.InvalidTxnState.Code
 		}
 	case kerr.GroupIDNotFound.Code, kerr.StaleMemberEpoch.Code:
-		if version < 6 {
+		if version < 6 && !errors.Is(err, group.ErrShareGroup) {
 			return kerr.IllegalGeneration.Code
 		}
 	case kerr.ConcurrentTransactions.Code, kerr.CoordinatorLoadInProgress.Code:

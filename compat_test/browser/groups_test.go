@@ -74,3 +74,25 @@ func TestGroupsAreNotKnownWhileTheConsolesNodeSeesNoOther(t *testing.T) {
 	p.See("The groups are not known")
 	p.Gone("No groups yet")
 }
+
+func TestAShareGroupIsShownResetAndDeleted(t *testing.T) {
+	inEachLayout(t, []string{"--topic=orders:2:3", "offsets.topic.num.partitions=1"}, func(t *testing.T, c console) {
+		c.write(t, 0, "a", 100)
+		var start kadm.Offsets
+		start.AddOffset("orders", 0, 30, -1)
+		_, err := kadm.NewClient(c.client(t)).AlterShareGroupOffsets(rig.Context(t), "workers", start)
+		must.NoError(t, err)
+		p := c.open(t, "#/groups")
+		p.SeeIn("tr", "workers", "share", "70", "1 partition without a start offset")
+		p.Click("workers")
+		p.See("no start offset in 1 partition")
+		p.Shot("share-group")
+
+		p.Click("Reset offsets")
+		p.Click("Reset")
+		p.See("Moved 2 offsets. The group is 100 offsets behind")
+		p.Click("Delete")
+		p.Click("Delete group")
+		p.See("No groups yet")
+	})
+}

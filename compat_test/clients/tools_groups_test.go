@@ -69,6 +69,7 @@ func testGroupTools(t *testing.T, c *rig.Cluster) {
 	}
 	groups("--list").is("(classic consumer|consumer classic)")
 
+	testShareGroupTools(t, c, tools)
 	testOffsetsTopicIsReadable(t, c, tools, client)
 
 	groups("--delete-offsets --topic orders --group classic").has("orders 0 Successful$")
@@ -104,6 +105,7 @@ func testOffsetsTopicIsReadable(t *testing.T, c *rig.Cluster, tools *toolbox, cl
 		fmt.Sprintf(key, 5)+`[^{]*"clientId":"idler",[^{]*"subscribedTopicNames":\["orders"\]`,
 		fmt.Sprintf(key, 7)+`"topicPartitions":\[\{"topicId":"[\w-]{22}","partitions":\[0\]`,
 		fmt.Sprintf(key, 8)+`"memberEpoch":\d+,[^{]*"assignedPartitions":\[\{"topicId":"[\w-]{22}","partitions":\[0\]`)
+	wantShareRecords(dump)
 	if dump.matches("Error at offset|Unknown record type") {
 		t.Errorf("kafka-dump-log could not decode every record:\n%s", dump.text)
 	}

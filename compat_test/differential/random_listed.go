@@ -113,7 +113,7 @@ var heartbeatOf = regexp.MustCompile(`MemberID=(\S+) MemberEpoch=(\d+)`)
 // repeatsAssignment fits if a member that has missed its latest epoch is told its assignment again.
 func repeatsAssignment(d randomwalk.Difference) bool {
 	last := d.Last()
-	return last.API() == "ConsumerGroupHeartbeat" && strings.HasPrefix(d.Got, last.Answer+" Assignment=") &&
+	return strings.HasSuffix(last.API(), "GroupHeartbeat") && strings.HasPrefix(d.Got, last.Answer+" Assignment=") &&
 		heartbeatOf.FindString(last.Text) != heartbeatOf.FindString(last.Answer)
 }
 

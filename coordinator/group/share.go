@@ -20,6 +20,10 @@ const (
 	shareAssignor = "simple"
 )
 
+// ErrShareGroup refuses to change the committed offsets of a share group. Unlike for a missing group, every version of an
+// API has this code.
+var ErrShareGroup = errcode.New(kerr.GroupIDNotFound, "A share group has no committed offsets: use another group id.")
+
 // shareGroup is a share group (KIP-932). Several members may have one partition, so a member takes its target at once and
 // never revokes. The group commits no offsets. How far it has come in a partition is kept by the share coordinator, and a
 // partition is assigned only once its state there is initialized. A member's target is sorted.
@@ -153,16 +157,13 @@ func (g *shareGroup) subscribedTo(topic string) bool { return g.subscribers[topi
 func (g *shareGroup) yieldsToClassic() bool { return false }
 
 func (g *shareGroup) validateCommit(*coordinator.Event, Committer) (partitionCheck, error) {
-	return nil, g.hasNoOffsets()
+	return nil, ErrShareGroup
 }
 
-func (g *shareGroup) validateFetch(*string, int32) error { return g.hasNoOffsets() }
+// validateFetch lets anybody find that there are no committed offsets.
+func (g *shareGroup) validateFetch(*string, int32) error { return nil }
 
-func (g *shareGroup) validateOffsetDelete() error { return g.hasNoOffsets() }
-
-func (g *shareGroup) hasNoOffsets() error {
-	return errcode.New(kerr.GroupIDNotFound, "Group %s is a share group, and has no committed offsets: use another group id.", g.id)
-}
+func (g *shareGroup) validateOffsetDelete() error { return ErrShareGroup }
 
 // resume also takes up the calls that the last coordinator may not have finished.
 func (g *shareGroup) resume(e *coordinator.Event) {

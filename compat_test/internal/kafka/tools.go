@@ -22,6 +22,7 @@ const (
 	MetadataQuorum      Program = "org.apache.kafka.tools.MetadataQuorumCommand"               // kafka-metadata-quorum.sh
 	ConsumerGroups      Program = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand" // kafka-consumer-groups.sh
 	StreamsGroups       Program = "org.apache.kafka.tools.streams.StreamsGroupCommand"         // kafka-streams-groups.sh
+	ShareGroups         Program = "org.apache.kafka.tools.consumer.group.ShareGroupCommand"    // kafka-share-groups.sh
 	ConsoleConsumer     Program = "org.apache.kafka.tools.consumer.ConsoleConsumer"            // kafka-console-consumer.sh
 	Transactions        Program = "org.apache.kafka.tools.TransactionsCommand"                 // kafka-transactions.sh
 	Configs             Program = "org.apache.kafka.tools.ConfigCommand"                       // kafka-configs.sh

@@ -37,7 +37,7 @@ func (w *walk) shareGroupMoves() []move {
 		{4, w.alterShareOffsets},
 		{3, ask(kmsg.ShareGroupDescribe, "GroupIDs=[$g]", "GroupIDs=[$g $g2]")},
 		{4, ask(kmsg.DescribeShareGroupOffsets, "Groups=[{GroupID=$g}]",
-			"Groups=[{GroupID=$g Topics=[{Topic=$u Partitions=[1 2]} {Topic=$t Partitions=[0]}]}]")},
+			"Groups=[{GroupID=$g Topics=[{Topic=$u Partitions=[1 0]} {Topic=$t Partitions=[0]}]}]")},
 		{2, ask(kmsg.DeleteShareGroupOffsets, "GroupID=$g Topics=[{Topic=$t}]", "GroupID=$g Topics=[{Topic=$u} {Topic=$missing}]")},
 		{1, ask(kmsg.DeleteGroups, "Groups=[$g]")},
 		{1, ask(kmsg.ListGroups, "")},
