@@ -18,7 +18,7 @@ func brokerTables() [][]setting {
 	return [][]setting{
 		identitySettings, listenerSettings, clusterSettings, replicationSettings, cleanupSettings, tierSettings, requestSettings,
 		coordinatorSettings, shareCoordinatorSettings,
-		groupSettings, consumerGroupSettings, shareGroupSettings, streamsGroupSettings, transactionSettings,
+		groupSettings, consumerGroupSettings, shareGroupSettings, deadLetterSettings, streamsGroupSettings, transactionSettings,
 		securitySettings, tlsSettings, saslSettings, delegationTokenSettings, pluginSettings, quotaSettings, providerSettings,
 		telemetrySettings, releaseSettings,
 	}

@@ -149,8 +149,9 @@ var topicSettings = []setting{
 		topic: func(t *Topic, v parsed) { t.Tier.LocalBytes = v.number }},
 
 	// Share groups.
-	{name: "errors.deadletterqueue.group.enable", kind: boolean, def: "false",
-		doc: "Whether share groups may use the topic for undeliverable records."},
+	{name: DeadLetterEnable, kind: boolean, def: "false",
+		doc:   "Whether share groups may use the topic for undeliverable records.",
+		topic: func(t *Topic, v parsed) { t.DeadLetters = v.on }},
 }
 
 func fraction(p parsed) error {

@@ -25,6 +25,7 @@ type Topic struct {
 	TimestampAfterMaxMs                  int64
 	MinInsyncReplicas                    int
 	UncleanLeaderElection                bool
+	DeadLetters                          bool // share groups may write them here
 	ThrottledLeaders, ThrottledFollowers *ReplicaSet
 
 	SegmentMs, SegmentJitterMs             int64

@@ -24,6 +24,7 @@ func TestAPIVersionsTable(t *testing.T) {
 		"ConsumerGroupDescribe": {0, 1}, "AddPartitionsToTxn": {0, 5}, "AddOffsetsToTxn": {0, 4}, "TxnOffsetCommit": {0, 6},
 		"EndTxn": {0, 5}, "WriteTxnMarkers": {1, 2}, "DescribeProducers": {0, 0}, "DescribeTransactions": {0, 0},
 		"ListTransactions": {0, 2}, "SASLHandshake": {0, 1}, "SASLAuthenticate": {0, 2},
+		"ShareFetch": {1, 2}, "ShareAcknowledge": {1, 2},
 		"InitializeShareGroupState": {0, 0}, "ReadShareGroupState": {0, 0}, "WriteShareGroupState": {0, 1},
 		"DeleteShareGroupState": {0, 0}, "ReadShareGroupStateSummary": {0, 1},
 		"ShareGroupHeartbeat": {1, 1}, "ShareGroupDescribe": {1, 1}, "DescribeShareGroupOffsets": {0, 1},

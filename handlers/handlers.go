@@ -20,6 +20,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/share"
+	"github.com/kserve-broker/kserve/coordinator/share/leader"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/errcode"
@@ -42,6 +43,8 @@ type Broker struct {
 	Addresses *advertise.Resolver
 	Telemetry *telemetry.Receiver
 	Loggers   *loggers.Set
+	// SharePartitions serves share consumers.
+	SharePartitions *leader.Manager
 	// DiskTrouble says why the disk takes no writes, or returns "".
 	DiskTrouble func() string
 	// Problems, if set, returns the value of [protocol.ProblemsTag]. It may wait a second for other nodes.

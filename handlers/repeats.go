@@ -17,17 +17,22 @@ type topicRef struct {
 // joinTopics moves the partitions of a topic that a request lists again to its first entry, in
 // place. Kafka answers for each topic once, and clients look its answer up by name.
 func joinTopics[T, P any](topics []T, parts func(*T) (topicRef, *[]P)) []T {
-	if len(topics) < 2 {
-		return topics
+	return joinBy(topics, parts)
+}
+
+// joinBy moves the list of each entry whose key has come before to the first entry of that key, in place.
+func joinBy[T, P any, K comparable](entries []T, parts func(*T) (K, *[]P)) []T {
+	if len(entries) < 2 {
+		return entries
 	}
-	joined, first := topics[:0], map[topicRef]int{}
-	for i := range topics {
-		ref, partitions := parts(&topics[i])
-		if at, again := first[ref]; again {
+	joined, first := entries[:0], map[K]int{}
+	for i := range entries {
+		key, list := parts(&entries[i])
+		if at, again := first[key]; again {
 			_, all := parts(&joined[at])
-			*all = append(*all, *partitions...)
+			*all = append(*all, *list...)
 		} else {
-			first[ref], joined = len(joined), append(joined, topics[i])
+			first[key], joined = len(joined), append(joined, entries[i])
 		}
 	}
 	return joined

@@ -71,6 +71,8 @@ func Routes(b *Broker) *protocol.Mux {
 	protocol.Route(mux, b.describeTopicPartitions)      // 75
 	protocol.Route(mux, b.shareGroupHeartbeat)          // 76
 	protocol.Route(mux, b.shareGroupDescribe)           // 77
+	protocol.Route(mux, b.shareFetch)                   // 78
+	protocol.Route(mux, b.shareAcknowledge)             // 79
 	protocol.Route(mux, b.addRaftVoter)                 // 80
 	protocol.Route(mux, b.removeRaftVoter)              // 81
 	protocol.Route(mux, b.initializeShareGroupState)    // 83

@@ -153,6 +153,11 @@ func (v *vault) attempts() []attempt {
 		{req: &kmsg.HeartbeatRequest{Group: "secret-classic", MemberID: v.member, Generation: 1}, stranger: noGroup},
 		{req: &kmsg.LeaveGroupRequest{Group: "secret-classic", MemberID: v.member, Members: []kmsg.LeaveGroupRequestMember{{MemberID: v.member}}}, stranger: noGroup},
 		{req: v.consumerJoin("intruder"), stranger: noGroup},
+		{req: &kmsg.ShareFetchRequest{GroupID: new("shared"), MemberID: new("intruder")}, stranger: noGroup},
+		{
+			req:      &kmsg.ShareAcknowledgeRequest{GroupID: new("shared"), MemberID: new("other"), ShareSessionEpoch: 1},
+			stranger: noGroup, admin: kerr.ShareSessionNotFound,
+		},
 		{req: v.commit(1), stranger: noGroup},
 		{req: &kmsg.OffsetDeleteRequest{Group: "secret-offsets", Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}}}, stranger: noGroup},
 		{req: v.commit(2), stranger: noGroup},

@@ -71,6 +71,13 @@ func (r *Range) Len() int { return int(r.end - r.start) }
 // Next returns the offset after the range's last batch.
 func (r *Range) Next() record.Offset { return r.next }
 
+// Shorten makes the range end after size bytes, which must be the end of the batch before the offset next.
+func (r *Range) Shorten(size int, next record.Offset) {
+	if size < r.Len() {
+		r.end, r.next, r.followed = r.start+int64(size), next, true
+	}
+}
+
 // ReadAt copies from the range as an [io.ReaderAt] does. It fails with [ErrTruncated] if any of
 // the range has been removed by a truncation.
 func (r *Range) ReadAt(p []byte, off int64) (int, error) {

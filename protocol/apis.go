@@ -263,6 +263,13 @@ func APIs() Table {
 		kmsg.ShareGroupDescribe: {
 			MinVersion: 1, MaxVersion: 1, MaxFrame: listFrame, Listing: true,
 		},
+		kmsg.ShareFetch: {
+			MinVersion: 1, MaxVersion: 2, MaxFrame: fetchFrame,
+			MaxTopLevel: maxTopics, ExtraEntryBytes: fetchedPartitionBytes, MayPark: true, placeError: shareSessionErrors,
+		},
+		kmsg.ShareAcknowledge: {
+			MinVersion: 1, MaxVersion: 2, MaxFrame: fetchFrame, MaxTopLevel: maxTopics, MayPark: true, placeError: shareSessionErrors,
+		},
 		kmsg.AddRaftVoter: {
 			MinVersion: 0, MaxVersion: 1, MaxFrame: fixedFrame, Forwarded: true,
 		},

@@ -40,30 +40,42 @@ func (m *Mux) Ask(ctx context.Context, listener string, req kmsg.Request) (kmsg.
 		return nil, ctx.Err()
 	}
 	reply.Body.SetVersion(req.GetVersion())
-	if fetch, ok := reply.Body.(*kmsg.FetchResponse); ok && reply.Records != nil {
-		if err := copyRecords(fetch, reply.Records); err != nil {
-			return nil, err
-		}
+	if err := copyRecords(reply.Body, reply.Records); err != nil {
+		return nil, err
 	}
 	return reply.Body, ctx.Err()
 }
 
-func copyRecords(fetch *kmsg.FetchResponse, records []Region) error {
-	for _, t := range fetch.Topics {
-		for i := range t.Partitions {
-			region := records[0]
-			records = records[1:]
-			if region == nil {
-				continue
-			}
-			batches := make([]byte, region.Len())
-			if _, err := region.ReadAt(batches, 0); err != nil && !errors.Is(err, io.EOF) {
-				return fmt.Errorf("cannot read the records of a Fetch response: %w", err)
-			}
-			t.Partitions[i].RecordBatches = batches
+func copyRecords(body kmsg.Response, records []Region) error {
+	for i, field := range recordFields(body) {
+		if i >= len(records) || records[i] == nil {
+			continue
+		}
+		*field = make([]byte, records[i].Len())
+		if _, err := records[i].ReadAt(*field, 0); err != nil && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("cannot read the records of a Fetch response: %w", err)
 		}
 	}
 	return nil
+}
+
+// recordFields returns the field for each partition's records in a response, in order.
+func recordFields(body kmsg.Response) (fields []*[]byte) {
+	switch body := body.(type) {
+	case *kmsg.FetchResponse:
+		for _, t := range body.Topics {
+			for i := range t.Partitions {
+				fields = append(fields, &t.Partitions[i].RecordBatches)
+			}
+		}
+	case *kmsg.ShareFetchResponse:
+		for _, t := range body.Topics {
+			for i := range t.Partitions {
+				fields = append(fields, &t.Partitions[i].Records)
+			}
+		}
+	}
+	return fields
 }
 
 // within is the address of both ends of a call that came over no connection.

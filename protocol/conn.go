@@ -27,6 +27,7 @@ type conn struct {
 	watcher  watcher
 	observer Observer
 	arrivals arrivals
+	session  Session
 	// clientID is the client id of the last request, as it was sent. If that is a broker's, peer is its parsed form.
 	clientID string
 	peer     *Peer
@@ -121,6 +122,9 @@ func (c *conn) serveRequests(stream net.Conn) {
 		err = c.serveRequest()
 	}
 	c.in.release()
+	if c.session != nil {
+		c.session.Close()
+	}
 
 	switch {
 	case errors.As(err, new(badRequestError)):

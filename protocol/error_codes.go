@@ -40,6 +40,14 @@ func ErrorCodesOf(resp kmsg.Response) (c ErrorCodes) {
 				c.add(r.Topics[i].Partitions[j].ErrorCode)
 			}
 		}
+	case *kmsg.ShareFetchResponse:
+		c.add(r.ErrorCode)
+		for i := range r.Topics {
+			for j := range r.Topics[i].Partitions {
+				c.add(r.Topics[i].Partitions[j].ErrorCode)
+				c.add(r.Topics[i].Partitions[j].AcknowledgeErrorCode)
+			}
+		}
 	case *kmsg.OffsetCommitResponse:
 		for i := range r.Topics {
 			for j := range r.Topics[i].Partitions {

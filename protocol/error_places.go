@@ -35,6 +35,11 @@ func fetchErrors(version int16, e ResponseError) errorPlace {
 	return atTopIf(version >= 7 && e.isOneOf(kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch, kerr.FetchSessionTopicIDError))
 }
 
+func shareSessionErrors(_ int16, e ResponseError) errorPlace {
+	return atTopIf(e.isOneOf(kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch, kerr.ShareSessionLimitReached,
+		kerr.GroupAuthorizationFailed, kerr.UnsupportedVersion))
+}
+
 func metadataErrors(version int16, e ResponseError) errorPlace {
 	return atTopIf(version >= 13 && e.isOneOf(kerr.RebootstrapRequired))
 }

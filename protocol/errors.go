@@ -45,12 +45,15 @@ func SubjectOf(req kmsg.Request) Subject {
 
 // yieldErrors yields the error of a structure and those of the structures that it lists, and reports whether to go on.
 func (l *layout) yieldErrors(v reflect.Value, around Subject, yield func(ResponseError) bool) bool {
-	code := int16(l.errorCode.number(v))
-	if code == 0 && len(l.lists) == 0 {
+	code, acknowledgeCode := int16(l.errorCode.number(v)), int16(l.acknowledgeCode.number(v))
+	if code == 0 && acknowledgeCode == 0 && len(l.lists) == 0 {
 		return true
 	}
 	here := l.subject(v, around)
 	if code != 0 && !yield(ResponseError{code, l.errorMessage.text(v), here}) {
+		return false
+	}
+	if acknowledgeCode != 0 && !yield(ResponseError{acknowledgeCode, l.acknowledgeMessage.text(v), here}) {
 		return false
 	}
 	for _, nested := range l.lists {

@@ -12,14 +12,33 @@ type hole struct {
 	region Region
 }
 
-// outlineBytes estimates the size of a Fetch response's outline, which is its encoding without the records.
-func outlineBytes(body *kmsg.FetchResponse) int {
+// hasRecords reports whether a response is one of those whose records a [Reply] may hold in regions.
+func hasRecords(body kmsg.Response) bool {
+	return body.Key() == kmsg.Fetch.Int16() || body.Key() == kmsg.ShareFetch.Int16()
+}
+
+// outlineBytes estimates the size of such a response's outline, which is its encoding without the records.
+func outlineBytes(body kmsg.Response) int {
 	const perEntry = 48 // the fixed fields of a partition, which outweigh a topic's and the header
 	n := perEntry
-	for i := range body.Topics {
-		n += len(body.Topics[i].Topic) + perEntry*(1+len(body.Topics[i].Partitions))
+	switch body := body.(type) {
+	case *kmsg.FetchResponse:
+		for i := range body.Topics {
+			n += len(body.Topics[i].Topic) + perEntry*(1+len(body.Topics[i].Partitions))
+		}
+	case *kmsg.ShareFetchResponse:
+		for i := range body.Topics {
+			n += perEntry * (1 + len(body.Topics[i].Partitions))
+		}
 	}
 	return n
+}
+
+func appendOutline(dst []byte, holes []hole, body kmsg.Response, records []Region) ([]byte, []hole) {
+	if share, ok := body.(*kmsg.ShareFetchResponse); ok {
+		return appendShareFetch(dst, holes, share, records)
+	}
+	return appendFetch(dst, holes, body.(*kmsg.FetchResponse), records)
 }
 
 // appendFetch encodes a Fetch response of version 0 to 18 as kmsg does, except that it leaves a
@@ -46,13 +65,7 @@ func appendFetch(dst []byte, holes []hole, body *kmsg.FetchResponse, records []R
 			if len(records) > 0 {
 				region, records = records[0], records[1:]
 			}
-			if region != nil {
-				size := region.Len()
-				dst = e.length(dst, size)
-				holes = append(holes, hole{len(dst), size, region})
-			} else {
-				dst = append(e.length(dst, len(p.RecordBatches)), p.RecordBatches...)
-			}
+			dst, holes = e.records(dst, holes, region, p.RecordBatches)
 			if e.flexible {
 				dst = appendPartitionTags(dst, p)
 			}
@@ -76,6 +89,16 @@ func (e fetchEncoding) length(dst []byte, n int) []byte {
 		return kbin.AppendUvarint(dst, uint32(n+1))
 	}
 	return kbin.AppendInt32(dst, int32(n))
+}
+
+// records encodes a partition's records: as a hole for the region if there is one, and otherwise as the given bytes.
+func (e fetchEncoding) records(dst []byte, holes []hole, region Region, inline []byte) ([]byte, []hole) {
+	if region == nil {
+		return append(e.length(dst, len(inline)), inline...), holes
+	}
+	size := region.Len()
+	dst = e.length(dst, size)
+	return dst, append(holes, hole{len(dst), size, region})
 }
 
 func (e fetchEncoding) noTags(dst []byte) []byte {
@@ -160,13 +183,17 @@ func appendEndpointsTag(dst []byte, brokers []kmsg.FetchResponseBroker) []byte {
 	}
 	field := kbin.AppendCompactArrayLen(nil, len(brokers))
 	for _, b := range brokers {
-		field = kbin.AppendInt32(field, b.NodeID)
-		field = kbin.AppendCompactString(field, b.Host)
-		field = kbin.AppendInt32(field, b.Port)
-		field = kbin.AppendCompactNullableString(field, b.Rack)
-		field = append(field, 0)
+		field = appendEndpoint(field, b)
 	}
 	dst = append(dst, 1, nodeEndpointsTag)
 	dst = kbin.AppendUvarint(dst, uint32(len(field)))
 	return append(dst, field...)
+}
+
+func appendEndpoint(dst []byte, b kmsg.FetchResponseBroker) []byte {
+	dst = kbin.AppendInt32(dst, b.NodeID)
+	dst = kbin.AppendCompactString(dst, b.Host)
+	dst = kbin.AppendInt32(dst, b.Port)
+	dst = kbin.AppendCompactNullableString(dst, b.Rack)
+	return append(dst, 0)
 }

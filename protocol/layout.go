@@ -10,6 +10,7 @@ import (
 // same in all of kmsg. Finding a field by its name is slow, so it is done once for a message and not for each partition.
 type layout struct {
 	errorCode, errorMessage                field
+	acknowledgeCode, acknowledgeMessage    field
 	topic, topicID, partition              field
 	group, transactionalID, coordinatorKey field
 	configResourceType, resourceName       field
@@ -51,13 +52,17 @@ func (l *layout) place(name string, at field) {
 		l.errorCode = at
 	case "ErrorMessage":
 		l.errorMessage = at
+	case "AcknowledgeErrorCode":
+		l.acknowledgeCode = at
+	case "AcknowledgeErrorMessage":
+		l.acknowledgeMessage = at
 	case "Topic":
 		l.topic = at
 	case "TopicID":
 		l.topicID = at
 	case "Partition":
 		l.partition = at
-	case "Group":
+	case "Group", "GroupID":
 		l.group = at
 	case "TransactionalID":
 		l.transactionalID = at

@@ -106,7 +106,7 @@ type Region interface {
 type Reply struct {
 	// Body is the response; the server sets its version. If it is nil, nothing is sent.
 	Body kmsg.Response
-	// Records, for Fetch, is nil or has one entry for each partition of Body, in order; an entry
+	// Records, for Fetch and ShareFetch, is nil or has one entry for each partition of Body, in order; an entry
 	// is nil if the partition has no records. The server always releases them.
 	Records []Region
 	// Await, for Produce, finishes Body later, while the produces behind this one are handled.

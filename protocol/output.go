@@ -93,8 +93,8 @@ func (o *output) send(a *answer) error {
 		o.serving = o.serving || a.key != kmsg.ApiVersions
 		body := a.Body
 		a.Body = nil // so that a slow client holds only the encoded form
-		if fetch, ok := body.(*kmsg.FetchResponse); ok {
-			err = o.sendFetch(a.correlationID, fetch, a.Records)
+		if hasRecords(body) {
+			err = o.sendFetch(a.correlationID, body, a.Records)
 		} else {
 			err = o.sendPlain(a.correlationID, body)
 		}
@@ -162,11 +162,11 @@ func (o *output) sendPlain(correlationID int32, body kmsg.Response) error {
 
 // sendFetch encodes everything but the records first, since the size has to come first, and then sends
 // that outline with the records in its holes.
-func (o *output) sendFetch(correlationID int32, body *kmsg.FetchResponse, records []Region) error {
+func (o *output) sendFetch(correlationID int32, body kmsg.Response, records []Region) error {
 	scratch := o.buffers.get(outlineBytes(body))
 	defer o.buffers.put(scratch)
 	var few [16]hole
-	outline, holes := appendFetch(appendResponseHeader(scratch.bytes[:0], correlationID, body), few[:0], body, records)
+	outline, holes := appendOutline(appendResponseHeader(scratch.bytes[:0], correlationID, body), few[:0], body, records)
 
 	size, copied := int64(len(outline)-sizeBytes), int64(len(outline))
 	o.extraBytes = cap(outline) + len(holes)*regionBytes

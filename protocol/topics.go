@@ -3,6 +3,7 @@ package protocol
 import (
 	"iter"
 	"reflect"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -17,7 +18,7 @@ func listsTopics(name string, list reflect.Type) bool {
 	_, named := entry.FieldByName("Topic")
 	_, numbered := entry.FieldByName("TopicID")
 	resource, _ := entry.FieldByName("ResourceType")
-	return name != "ForgottenTopics" && (named || numbered || resource.Type == reflect.TypeFor[kmsg.ConfigResourceType]())
+	return !strings.HasPrefix(name, "ForgottenTopics") && (named || numbered || resource.Type == reflect.TypeFor[kmsg.ConfigResourceType]())
 }
 
 // CanNameTopics reports whether any message of that type can name a topic.

@@ -15,6 +15,16 @@ type Claim struct {
 	Epoch     record.Epoch
 }
 
+// Claim returns the replica's claim to lead, or the error that a client gets if it has none.
+func (p *Partition) Claim() (Claim, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkRole(record.NoEpoch, true); err != nil {
+		return Claim{}, err
+	}
+	return Claim{p, p.state.LeaderEpoch}, nil
+}
+
 // Name returns the name of the partition.
 func (c Claim) Name() TopicPartition {
 	return TopicPartition{c.Partition.logID.Topic, c.Partition.id.Index}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -16,10 +15,9 @@ const protocols = "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER
 
 // A layout is the cluster that a suite expects, in terms that both brokers take.
 type layout struct {
-	nodes         []node // their ids count from 1
-	settings      []string
-	shareSettings []string // only for a broker that has share groups
-	users         []kadm.UpsertSCRAM
+	nodes    []node // their ids count from 1
+	settings []string
+	users    []kadm.UpsertSCRAM
 }
 
 // A node's listeners come after one named PLAINTEXT, on a free port, through which brokers replicate.
@@ -70,5 +68,5 @@ func prepareKserve(_ context.Context, l layout) (*rig.Cluster, error) {
 }
 
 func prepareKafka(ctx context.Context, l layout) (*rig.Cluster, error) {
-	return kafka.Prepare(ctx, kafka.Options{Brokers: len(l.nodes), Settings: slices.Concat(l.settings, l.shareSettings), Own: l.own})
+	return kafka.Prepare(ctx, kafka.Options{Brokers: len(l.nodes), Settings: l.settings, Own: l.own})
 }

@@ -63,10 +63,7 @@ func setUpFranzGo(ctx context.Context, st *stage) (env []string, err error) {
 			"listener.name.oauth.sasl.enabled.mechanisms=OAUTHBEARER",
 			"listener.name.oauth.oauthbearer.sasl.jaas.config=" + oauthModule + ` unsecuredLoginStringClaim_sub="broker";`,
 			"group.consumer.min.heartbeat.interval.ms=1000", "group.consumer.heartbeat.interval.ms=1000",
-		},
-		shareSettings: []string{
 			"group.share.delivery.count.limit=10",
-			"share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1",
 		},
 		users: []kadm.UpsertSCRAM{{User: "testuser", Mechanism: kadm.ScramSha256, Password: "testpass"}},
 	})

@@ -32,6 +32,7 @@ type Consume struct {
 	MaxMessages   *int     `placeholder:"N" help:"Exit after N records."`
 	ExitAtEnd     bool     `help:"Exit after the last record that the topic had at the start."`
 	Group         string   `placeholder:"G" xor:"partition,offset" help:"Read as a member of this group, and commit what is printed."`
+	ShareGroup    string   `placeholder:"G" help:"Read as a member of this share group, and accept what is printed."`
 	Partition     *int32   `placeholder:"N" xor:"partition" help:"Read only this partition."`
 	Offset        *int64   `placeholder:"N" xor:"start,offset" help:"Start at this offset. Needs --partition if there are several."`
 	ReadCommitted bool     `help:"Leave out open and aborted transactions."`
@@ -47,6 +48,7 @@ type Consume struct {
 func (*Consume) Help() string {
 	return examples("kserve consume orders --from-beginning --print partition,offset,key",
 		"kserve consume orders --group billing --max-messages 10",
+		"kserve consume jobs --share-group workers",
 		"kserve consume orders --from-beginning --exit-at-end --json > orders.jsonl")
 }
 
@@ -58,7 +60,7 @@ func (c *Consume) Validate() error {
 	case c.JSON && len(c.Print) > 0:
 		return errors.New("--json prints every field: drop --print")
 	}
-	return c.Connection.Validate()
+	return cmp.Or(c.checkShareGroup(), c.Connection.Validate())
 }
 
 // Partitions returns the partitions to read.
@@ -110,6 +112,9 @@ func (c *Consume) unread(ctx context.Context, s *Session, partitions []admin.Par
 
 // Options returns the options of the client that reads.
 func (c *Consume) Options() []kgo.Opt {
+	if c.ShareGroup != "" {
+		return c.shareOptions()
+	}
 	start := kgo.NewOffset().AtEnd()
 	if c.FromBeginning {
 		start = kgo.NewOffset().AtStart()
@@ -159,6 +164,10 @@ func (c *Consume) PrintRecords(ctx context.Context, s *Session, options []kgo.Op
 		join = &firstJoin{deadline: time.Now().Add(s.Timeout)}
 		options = slices.Concat(options, join.options(s.Timeout))
 	}
+	acks := new(acknowledgements)
+	if c.ShareGroup != "" {
+		options = append(slices.Clip(options), acks.option())
+	}
 	client, err := s.newClient(options...)
 	if err != nil {
 		return 0, err
@@ -166,7 +175,9 @@ func (c *Consume) PrintRecords(ctx context.Context, s *Session, options []kgo.Op
 	defer client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // SIGPIPE would kill the process before it has left its group.
 	file, _ := s.Out.(*os.File)
-	r := reader{Consume: c, s: s, client: client, join: join, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file)}
+	r := reader{
+		Consume: c, s: s, client: client, join: join, acks: acks, unread: unread, out: bufio.NewWriter(s.Out), escape: isTerminal(file),
+	}
 	if err := r.read(ctx); !errors.Is(err, syscall.EPIPE) {
 		return r.printed, err
 	}
@@ -179,6 +190,7 @@ type reader struct {
 	s       *Session
 	client  *kgo.Client
 	join    *firstJoin // nil if the reader waits for its group without a limit, or has none
+	acks    *acknowledgements
 	out     *bufio.Writer
 	escape  bool          // the output is a terminal
 	unread  admin.Offsets // with --exit-at-end, the ends that have yet to be reached
@@ -300,6 +312,9 @@ func field(record *kgo.Record, name string) string {
 
 // commit commits the records even after an interrupt, since they have been printed.
 func (r *reader) commit(ctx context.Context, records []*kgo.Record) error {
+	if r.ShareGroup != "" && len(records) > 0 {
+		return r.accept(ctx, records)
+	}
 	if r.Group == "" || r.SkipCommits || len(records) == 0 {
 		return nil
 	}

@@ -89,8 +89,11 @@ func Walk(ctx context.Context, target *scenario.Target, seed uint64) ([]Step, er
 }
 
 // chooseMoves keeps a sequence to a few themes, since one that did everything would get nowhere. Of every 30 seeds, the
-// last five are about a share group.
+// last five are about a share group: in turn about its members, and about its records.
 func (w *walk) chooseMoves(seed uint64) []move {
+	if (seed-1)%60 >= 55 {
+		return w.shareQueueMoves()
+	}
 	if (seed-1)%30 >= 25 {
 		return w.shareGroupMoves()
 	}

@@ -13,12 +13,13 @@ func (p place) in(list []string) bool {
 // These lists are all that is not compared to the letter.
 var (
 	// leftOut is prose, and what is no part of the answer.
-	leftOut = []string{"ErrorMessage", "Documentation", "StatusDetail", "UnknownTags"}
+	leftOut = []string{"ErrorMessage", "AcknowledgeErrorMessage", "Documentation", "StatusDetail", "UnknownTags"}
 
 	// anyValue is what depends on the machine or the cluster's past. Only whether it is set counts.
 	anyValue = []string{
 		"MetadataResponseBroker.Host", "DescribeClusterResponseBroker.Host", "FindCoordinatorResponse.Host", "FindCoordinatorResponseCoordinator.Host",
 		"ProduceResponseBroker.Host", "FetchResponseBroker.Host", "Port", "ClientHost", "ClusterID", "ControllerID",
+		"ShareFetchResponseNodeEndpoint.Host", "ShareAcknowledgeResponseNodeEndpoint.Host",
 		"Dir", "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch", "ThrottleMillis",
 		"DescribeQuorumResponseTopicPartition.LeaderEpoch", "DescribeQuorumResponseTopicPartition.HighWatermark", "DescribeQuorumResponseNodeListener.Host",
 		"DescribeQuorumResponseTopicPartitionReplicaState.LogEndOffset",

@@ -192,7 +192,7 @@ func (r renderer) producerID(id int64) string {
 }
 
 func (r renderer) bytes(at place, data []byte) string {
-	if at.field == "RecordBatches" {
+	if at.field == "RecordBatches" || at.field == "Records" {
 		return r.batches(data)
 	}
 	if at.field == "HMAC" && len(data) > 0 {

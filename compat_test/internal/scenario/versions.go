@@ -34,6 +34,8 @@ var kafkaRanges = map[kmsg.Key][2]int16{
 	kmsg.ShareGroupHeartbeat: {1, 1}, kmsg.ShareGroupDescribe: {1, 1}, kmsg.DescribeShareGroupOffsets: {0, 1},
 	kmsg.AlterShareGroupOffsets: {0, 0}, kmsg.DeleteShareGroupOffsets: {0, 0},
 
+	kmsg.ShareFetch: {1, 2}, kmsg.ShareAcknowledge: {1, 2},
+
 	kmsg.InitializeShareGroupState: {0, 0}, kmsg.ReadShareGroupState: {0, 0}, kmsg.WriteShareGroupState: {0, 1},
 	kmsg.DeleteShareGroupState: {0, 0}, kmsg.ReadShareGroupStateSummary: {0, 1},
 	kmsg.StreamsGroupHeartbeat: {0, 1}, kmsg.StreamsGroupDescribe: {0, 1}, kmsg.StreamsGroupTopologyDescriptionUpdate: {0, 0},

@@ -13,6 +13,7 @@ import (
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/internal/fault"
 	"github.com/kserve-broker/kserve/protocol"
+	"github.com/kserve-broker/kserve/protocol/errcode"
 )
 
 // exchange is one request on its way past the rules. Like its call, it must not be used in an Await.
@@ -61,6 +62,11 @@ func (x *exchange) asksFor(topic string) bool {
 	if m, ok := x.req.(*kmsg.MetadataRequest); ok && asksForAll(m) {
 		return x.image.TopicNamed(topic) != nil
 	}
+	if session := x.call.Session(); session != nil && x.req.Key() == kmsg.ShareFetch.Int16() {
+		if t := x.image.TopicNamed(topic); t != nil && session.HasTopic(t.ID) {
+			return true
+		}
+	}
 	return slices.Contains(slices.Collect(protocol.TopicNames(x.image.TopicName).In(x.req)), topic)
 }
 
@@ -102,6 +108,9 @@ func (x *exchange) action(r *rule) func(context.Context, *rule) protocol.Reply {
 			return nil
 		}
 		return x.failMetadata
+	}
+	if key := kmsg.Key(x.req.Key()); byEntry && (key == kmsg.ShareFetch || key == kmsg.ShareAcknowledge) {
+		return x.failInShareSession
 	}
 	refused := x.set.apis.Refuse(x.req, r.injected())
 	if len(slices.Collect(protocol.Errors(protocol.AsSent(refused)))) == 0 {
@@ -223,6 +232,18 @@ func (x *exchange) failTopic(ctx context.Context, r *rule, refused kmsg.Response
 		names.Keep(body, other)
 		protocol.AddTopics(body, refused)
 	})
+}
+
+// failInShareSession has the handler fail the partitions, so that the consumer's session goes on.
+func (x *exchange) failInShareSession(ctx context.Context, r *rule) protocol.Reply {
+	err := errcode.New(kerr.TypedErrorForCode(r.code), "%s", r.message())
+	reply := x.serve(protocol.WithRefusal(ctx, protocol.Refusal{Topic: r.Topic, Err: err, After: r.After}))
+	for e := range protocol.Errors(reply.Body) {
+		if !e.OfPartition { // The handler has refused the whole request, before it came to the partitions.
+			return protocol.Reply{Body: x.set.apis.Refuse(x.req, r.injected())}
+		}
+	}
+	return reply
 }
 
 // failMetadata fails topics, but lists the brokers, without which a client could not ask again.

@@ -228,7 +228,7 @@ func (n *Node) serve(ctx context.Context) {
 			Config: cfg, ClusterID: status.ClusterID, Member: n.member,
 			Replicas: n.roles.Manager, Groups: n.roles.groups, Txns: n.roles.txns, Shares: n.roles.shares,
 			ACLs: n.guard.ACLs, Quotas: quota.NewManager(cfg, n.opts.Logger), Addresses: advertise.New(cfg, n.opts.Logger),
-			Telemetry: n.telemetry, Loggers: n.loggers,
+			Telemetry: n.telemetry, Loggers: n.loggers, SharePartitions: n.roles.sharePartitions,
 			DiskTrouble: n.diskTrouble, Problems: n.problems, APIs: protocol.APIs(),
 		}
 		n.ownMux = sync.OnceValue(func() *protocol.Mux { return handlers.Routes(broker) })

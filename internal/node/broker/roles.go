@@ -9,6 +9,7 @@ import (
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/coordinator/share"
+	"github.com/kserve-broker/kserve/coordinator/share/leader"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 )
 
@@ -21,6 +22,8 @@ type roles struct {
 	txns   *txn.Coordinator
 	// coordinators lists them all. Each may call those before it, as a transaction's markers go to the groups.
 	coordinators []coordinator.Service
+	// sharePartitions calls the coordinators.
+	sharePartitions *leader.Manager
 }
 
 func newRoles(o Options, replicas *replica.Manager, member *membership.Member, quorum coordinator.Quorum,
@@ -40,6 +43,10 @@ func newRoles(o Options, replicas *replica.Manager, member *membership.Member, q
 		LastReset: o.LastReset,
 	})
 	r.coordinators = []coordinator.Service{r.shares, r.groups, r.txns}
+	r.sharePartitions = leader.New(leader.Options{
+		Config: o.Config, Replicas: replicas, Persister: r.shares.Persister(), Confirm: r.shares.Confirm,
+		Cluster: member, Dialer: o.Dialer, Logger: o.Logger,
+	})
 	replicas.Verifier = r.txns
 	return r
 }
@@ -49,6 +56,7 @@ func (r *roles) Apply(image *metadata.Image, changes metadata.Changes) {
 	for _, c := range r.coordinators {
 		c.Apply(image, changes)
 	}
+	r.sharePartitions.Apply(image)
 }
 
 func (r *roles) ResignAll() {
@@ -57,6 +65,7 @@ func (r *roles) ResignAll() {
 }
 
 func (r *roles) closeCoordinators() {
+	r.sharePartitions.Close()
 	for _, c := range slices.Backward(r.coordinators) {
 		c.Close()
 	}

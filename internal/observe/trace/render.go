@@ -16,6 +16,7 @@ import (
 	"github.com/kserve-broker/kserve/config"
 	"github.com/kserve-broker/kserve/protocol"
 	"github.com/kserve-broker/kserve/protocol/record"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -51,7 +52,7 @@ func (r *renderer) object(v reflect.Value) {
 	for i := range v.NumField() {
 		switch name, field := v.Type().Field(i).Name, v.Field(i); {
 		case name == "Version" || name == "UnknownTags":
-		case name == "RecordBatches":
+		case name == "RecordBatches", name == "Records" && v.Type() == reflect.TypeFor[kmsg.ShareFetchResponseTopicPartition]():
 			r.fetched(field.Bytes())
 		case !alwaysShown(name) && isDefault(name, field, defaults.Field(i)):
 		default:
