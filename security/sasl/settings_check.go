@@ -35,8 +35,8 @@ func CheckListener(draft *config.Draft, listener string) error {
 	if c.value("", config.EnabledMechanisms).Given {
 		inUse = c.mechanisms()
 	}
-	if chosen := strings.ToUpper(c.loginMechanism().Text); !serves && slices.Contains(config.Mechanisms(), chosen) {
-		inUse = []string{chosen}
+	if chosen := c.loginMechanism(); !serves && chosen.Given && slices.Contains(config.Mechanisms(), strings.ToUpper(chosen.Text)) {
+		inUse = []string{strings.ToUpper(chosen.Text)}
 	}
 	for _, mechanism := range inUse {
 		if err := cmp.Or(c.checkJAAS(mechanism), c.checkClasses(mechanism)); err != nil {
@@ -88,6 +88,9 @@ func (c checker) checkJAAS(mechanism string) error {
 		return c.draft.Errorf(v.Name, "is not a JAAS entry: %w", err)
 	}
 	for _, e := range entries {
+		if servesMechanism(e, config.GSSAPI) && mechanism != config.GSSAPI {
+			continue // Such an entry may stand beside the others without being used.
+		}
 		known := slices.ContainsFunc(config.Mechanisms(), func(m string) bool { return servesMechanism(e, m) })
 		if !known {
 			module := "a login module"

@@ -106,6 +106,13 @@ func TestTokenRules(t *testing.T) {
 	}
 }
 
+func TestANodeThatOnlyDialsChecksItsLoginWithoutAChosenMechanism(t *testing.T) {
+	_, _, err := loadListener("<own>plain.sasl.jaas.config=<scram> username=n password=1;", false)
+	if !strings.Contains(fmt.Sprint(err), "must name the login module") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSASLRefusals(t *testing.T) {
 	const unsecured = "sasl.jaas.config=<oauth> unsecuredLoginStringClaim_sub=n"
 	for _, tc := range []struct{ settings, want string }{

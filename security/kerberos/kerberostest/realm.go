@@ -30,8 +30,9 @@ import (
 )
 
 const (
-	// Name is the realm's name, and KDCAddr the address that its krb5.conf gives for the KDC.
-	Name    = "EXAMPLE.TEST"
+	// Name is the realm's name.
+	Name = "EXAMPLE.TEST"
+	// KDCAddr is the address that the realm's krb5.conf gives for the KDC.
 	KDCAddr = "kdc:88"
 	// TicketLifetime is how long each ticket is valid.
 	TicketLifetime = 10 * time.Minute
