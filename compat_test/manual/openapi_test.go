@@ -190,6 +190,7 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		{404, "DELETE" + v1 + "group?name=readers"},
 		{200, "GET" + v1 + "clients"},
 		{200, "GET" + v1 + "events"},
+		{200, "GET" + v1 + "delegation-tokens"},
 		{200, "GET" + v1 + "export"},
 		{400, "GET" + v1 + "export?index=1"},
 		{204, "PUT" + v1 + `export/hold {"ms":0}`},
