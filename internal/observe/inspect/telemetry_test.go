@@ -36,10 +36,15 @@ func TestAClientThatMatchesASubscriptionShowsItsMetrics(t *testing.T) {
 		must.NoError(t, err)
 		sim.Equal(t, "advertised with one", advertised(), "true")
 		s.Want(`POST topics {"name":"t"}`, 201, "")
-		till := s.Client(kgo.ClientID("till"), kgo.SoftwareNameAndVersion("shop", "1.2"))
-		for _, c := range []*kgo.Client{till, s.Client(kgo.ClientID("newer"), kgo.SoftwareNameAndVersion("shop", "2.1"))} {
+		produce := func(id, version string) *kgo.Client { // The test cluster's own clients push nothing.
+			c, err := kgo.NewClient(kgo.SeedBrokers(s.Addrs()...), kgo.Dialer(s.Dial), kgo.ClientID(id), kgo.SoftwareNameAndVersion("shop", version))
+			must.NoError(t, err)
+			t.Cleanup(c.Close)
 			must.NoError(t, c.ProduceSync(t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
+			return c
 		}
+		till := produce("till", "1.2")
+		produce("newer", "2.1")
 		time.Sleep(5 * time.Second)
 		till.Close()
 

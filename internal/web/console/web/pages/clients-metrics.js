@@ -48,7 +48,7 @@ const metricColumns = [
 ];
 
 /**
- * @param {Schemas['ClientInstanceList']} page
+ * @param {Schemas['InstanceList']} page
  * @param {string} search
  */
 function noInstances({ subscriptions }, search) {
@@ -91,7 +91,7 @@ export default function clientMetricsPage(root, { signal, query }) {
     turn(0);
   }
 
-  /** @param {Schemas['ClientInstanceList']} page */
+  /** @param {Schemas['InstanceList']} page */
   const viewInstances = (page) => [
     page.gaps.length > 0
       && notice('warn', `This list is incomplete: it may lack clients of ${nameBrokers(page.gaps.map((gap) => gap.broker))}.`),
@@ -100,7 +100,7 @@ export default function clientMetricsPage(root, { signal, query }) {
       pager({ offset, limit, total: page.total }, turn)),
   ];
 
-  /** @param {Schemas['ClientMetricList']} page */
+  /** @param {Schemas['InstanceMetrics']} page */
   const viewMetrics = (page) => [
     aboutInstance(page.instance),
     page.instance.truncated && notice('warn', 'The client pushes more metrics than a broker keeps. Subscribe to fewer.'),
