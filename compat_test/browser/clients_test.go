@@ -115,7 +115,8 @@ func TestAClientsPushedMetricsAreShownAsText(t *testing.T) {
 		_, err := c.client(t).Request(rig.Context(t), &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: "tills",
 			Configs: []kmsg.AlterConfigsRequestResourceConfig{
-				{Name: "metrics", Value: new("*")}, {Name: "interval.ms", Value: new("200")}, {Name: "match", Value: new("client_id=.*till.*")},
+				{Name: "metrics", Value: new("org.apache.kafka.")},
+				{Name: "interval.ms", Value: new("200")}, {Name: "match", Value: new("client_id=.*till.*")},
 			},
 		}}})
 		must.NoError(t, err)

@@ -29,7 +29,7 @@ func TestAClientThatMatchesASubscriptionShowsItsMetrics(t *testing.T) {
 		_, err := admin.Request(t.Context(), &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: "tills",
 			Configs: []kmsg.AlterConfigsRequestResourceConfig{
-				{Name: "metrics", Value: new("*")}, {Name: "interval.ms", Value: new("1000")},
+				{Name: "metrics", Value: new("org.apache.kafka.")}, {Name: "interval.ms", Value: new("1000")},
 				{Name: "match", Value: new(`client_software_name=shop,client_software_version=1\..*`)},
 			},
 		}}})

@@ -31,7 +31,8 @@ type failure struct {
 func isNormalStep(key kmsg.Key, code int16, ofPartition bool) bool {
 	switch code {
 	case kerr.MemberIDRequired.Code, kerr.CoordinatorLoadInProgress.Code, kerr.ConcurrentTransactions.Code,
-		kerr.UnstableOffsetCommit.Code, kerr.StaleMemberEpoch.Code, kerr.FetchSessionIDNotFound.Code, kerr.ElectionNotNeeded.Code:
+		kerr.UnstableOffsetCommit.Code, kerr.StaleMemberEpoch.Code, kerr.FetchSessionIDNotFound.Code, kerr.ElectionNotNeeded.Code,
+		kerr.UnknownSubscriptionID.Code:
 		return true
 	case kerr.RebalanceInProgress.Code: // In the answer to a commit, it means that the offsets were not stored.
 		return key == kmsg.Heartbeat || key == kmsg.JoinGroup || key == kmsg.SyncGroup

@@ -58,7 +58,13 @@ function noInstances({ subscriptions }, search) {
       ['Subscriptions: ', userText(subscriptions.join(', ')), '. A client that is older than the first one may need a restart.']);
   }
   return empty('No subscription asks for metrics', ['Make one, and then start your clients: ',
-    h('code', "kafka-client-metrics.sh --bootstrap-server HOST:PORT --alter --name all --metrics '*' --interval 5000")]);
+    h('code', 'kafka-client-metrics.sh --bootstrap-server HOST:PORT --alter --name all --metrics org.apache.kafka. --interval 5000')]);
+}
+
+/** @param {string} search */
+function noMetrics(search) {
+  if (search) return empty('No metric matches', 'The search looks in names and in the values of labels.');
+  return empty('Its pushes hold no metrics', 'Check the prefixes in the subscription. Not every client understands *.');
 }
 
 /** @param {Schemas['ClientInstance']} instance */
@@ -107,7 +113,7 @@ export default function clientMetricsPage(root, { signal, query }) {
     card(null,
       page.total > 0
         ? table('Metrics', metricColumns, page.metrics, (m) => JSON.stringify([m.name, m.labels]))
-        : empty('No metric matches', 'The search looks in names and in the values of labels.'),
+        : noMetrics(search),
       pager({ offset, limit, total: page.total }, turn)),
   ];
 
