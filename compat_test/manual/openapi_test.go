@@ -3,6 +3,7 @@ package manual_test
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -88,7 +89,7 @@ func (a *describedAPI) onEveryRoute(status int, suffix string, headers ...string
 	for path, item := range a.file.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if operation.Responses.Status(status) != nil {
-				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0", "{offset}", "0", "{index}", "0").Replace(path)+suffix, headers...)
+				a.expect(status, method+" "+strings.NewReplacer("{id}", "1", "{topic}", "orders", "{partition}", "0", "{offset}", "0", "{index}", "0", "{instance}", "none").Replace(path)+suffix, headers...)
 			}
 		}
 	}
@@ -113,6 +114,7 @@ func TestRealExchangesConformToTheOpenAPIFile(t *testing.T) {
 	a.traces(shell)
 	const inject, leader = "POST /api/v1/faults ", "POST /api/v1/topics/orders/partitions/"
 	a.inspects(shell)
+	a.pushedMetrics(shell)
 	for _, step := range []exchange{
 		{200, "GET /healthz"},
 		{200, "GET /readyz"},
@@ -217,6 +219,27 @@ func (a *describedAPI) inspects(shell *manual.Shell) {
 		a.expect(step.status, fmt.Sprintf(step.request, "new"))
 		a.expect(http.StatusNotFound, fmt.Sprintf(step.request, "none"))
 	}
+}
+
+// pushedMetrics checks the routes of a client that pushes its metrics.
+func (a *describedAPI) pushedMetrics(shell *manual.Shell) {
+	shell.Run("kserve tool kafka-configs --bootstrap-server 127.0.0.1:9092 --alter --client-metrics all " +
+		"--add-config metrics=org.apache.kafka.,interval.ms=100")
+	client, err := kgo.NewClient(kgo.SeedBrokers(shell.Localize("127.0.0.1:9092")), kgo.Rack("east"))
+	must.NoError(a.t, err)
+	defer client.Close()
+	must.NoError(a.t, client.ProduceSync(rig.Context(a.t), &kgo.Record{Topic: "orders"}).FirstErr())
+	var list struct{ Instances []struct{ Instance string } }
+	clustertest.Eventually(a.t, func() error {
+		must.NoError(a.t, json.NewDecoder(a.expect(http.StatusOK, "GET /api/v1/telemetry")).Decode(&list))
+		if len(list.Instances) == 0 {
+			return errors.New("no client has pushed its metrics")
+		}
+		return nil
+	})
+	a.expect(http.StatusOK, "GET /api/v1/telemetry/"+list.Instances[0].Instance)
+	a.expect(http.StatusNotFound, "GET /api/v1/telemetry/none")
+	shell.Run("kserve tool kafka-configs --bootstrap-server 127.0.0.1:9092 --alter --client-metrics all --delete-config metrics,interval.ms")
 }
 
 // traces checks the events of a produce that meets an error and then succeeds, and the limit of traces.
