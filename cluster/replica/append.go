@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/log"
 	"github.com/kserve-broker/kserve/protocol/errcode"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -63,6 +64,9 @@ func (p *Partition) Append(w Write) (AppendResult, error) {
 
 func (p *Partition) appendChecked(b record.Batch, w Write, now time.Time) (AppendResult, error) {
 	err := p.checkWritable(record.NoEpoch, w.AllReplicas)
+	if err == nil && w.AllReplicas {
+		err = p.checkUncappedMinISR()
+	}
 	if err == nil && b.Transactional() {
 		err = p.verifyBatch(b, w.Guard)
 	}
@@ -83,6 +87,17 @@ func (p *Partition) checkWritable(epoch record.Epoch, allReplicas bool) error {
 	if allReplicas && p.lead.UnderMinISR {
 		return errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d.",
 			p.logID, len(p.state.ISR), p.minISR)
+	}
+	return nil
+}
+
+// checkUncappedMinISR refuses a producer's write as Kafka did before 3.7, when min.insync.replicas could ask for more replicas
+// than the partition has.
+func (p *Partition) checkUncappedMinISR() error {
+	r, asked := p.m.Config.Release, p.cfg.Load().MinInsyncReplicas
+	if r.Before(release.V3_7) && len(p.state.ISR) < asked {
+		return errcode.New(kerr.NotEnoughReplicas, "%s has %d in-sync replicas, but min.insync.replicas asks for %d, "+
+			"which Kafka %v does not lower to the replication factor.", p.logID, len(p.state.ISR), asked, r)
 	}
 	return nil
 }
