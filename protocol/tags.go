@@ -28,6 +28,8 @@ const (
 	// CommittedTag is in a partition of a ListOffsets request, and in no response. A broker that sends it is told what a consumer
 	// would be, and needs no right on the topic.
 	CommittedTag = 10_002
+	// OnceTag is in a partition of InitializeShareGroupState, and in no response. A state that has the epoch already is then kept.
+	OnceTag = 10_000
 	// FormerTopicsTag is in a group of OffsetFetch. It names the topics that the last member of an empty group read,
 	// with spaces between them.
 	FormerTopicsTag = 10_000

@@ -56,7 +56,7 @@ func (g *shareGroup) syncStates(e *coordinator.Event) error {
 	}
 	var starts []share.Initialization
 	for _, id := range slices.Concat(g.states.initializing, g.states.lacking(g.subscribedTopics(e.Image))) {
-		starts = append(starts, share.Initialization{Partition: id, StartOffset: share.NoOffset})
+		starts = append(starts, share.Initialization{Partition: id, StartOffset: g.states.firstStartOffset(id.Topic), Once: true})
 	}
 	if len(starts) > 0 {
 		return g.initializeStates(e, starts, nil)
@@ -100,19 +100,28 @@ func (g *shareGroup) initializeStates(e *coordinator.Event, starts []share.Initi
 		errs := g.shard.persister.Initialize(ctx, g.id, starts)
 		stored := g.fencingEpoch(ctx, partitions, errs)
 		return func(e *coordinator.Event) []error {
-			var done []metadata.PartitionID
-			for i, err := range errs {
-				if err == nil {
-					done = append(done, partitions[i])
-				}
-			}
-			errs = g.storeOutcomes(e, g.states.endInitializing(done), errs)
+			errs = g.storeOutcomes(e, g.states.endInitializing(succeeded(starts, errs)), errs)
 			if cmp.Or(errs...) != nil {
 				g.calls.spentEpoch = max(epoch, stored)
 			}
 			return errs
 		}
 	})
+}
+
+// succeeded returns the partitions that count as initialized. Those that nobody has given an offset count only with the rest of
+// their topic. Otherwise the next attempt would take the rest for partitions that were added, and start them at 0.
+func succeeded(starts []share.Initialization, errs []error) (done []metadata.PartitionID) {
+	incomplete := map[metadata.UUID]bool{}
+	for i, start := range starts {
+		incomplete[start.Partition.Topic] = incomplete[start.Partition.Topic] || start.Once && errs[i] != nil
+	}
+	for i, start := range starts {
+		if errs[i] == nil && !incomplete[start.Partition.Topic] {
+			done = append(done, start.Partition)
+		}
+	}
+	return done
 }
 
 // fencingEpoch returns the highest state epoch of the partitions that refused a lower one, or 0. Such state is left by an

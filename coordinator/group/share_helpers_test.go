@@ -26,17 +26,16 @@ type link struct {
 	to              *share.Coordinator
 
 	mu sync.Mutex
-	// cut makes calls fail. Those calls are kept in late, from where a test can have them arrive after all.
-	cut  bool
-	late []func()
+	// cut makes calls fail.
+	cut bool
+	// sent has a function for each call, with which a test can have it arrive late, or once more.
+	sent []func()
 	// gate, if set, holds calls until it is closed.
-	gate  chan struct{}
-	calls int
+	gate chan struct{}
 }
 
 func (l *link) carry(ctx context.Context, count int, each func(i int) error) []error {
 	l.mu.Lock()
-	l.calls++
 	gate, cut := l.gate, l.cut
 	errs := make([]error, count)
 	arrive := func() {
@@ -44,9 +43,7 @@ func (l *link) carry(ctx context.Context, count int, each func(i int) error) []e
 			errs[i] = each(i)
 		}
 	}
-	if cut {
-		l.late = append(l.late, arrive)
-	}
+	l.sent = append(l.sent, arrive)
 	l.mu.Unlock()
 	if gate != nil {
 		select {

@@ -6,6 +6,8 @@ import (
 	"sort"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/coordinator/share"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 // shareStates says which of a share group's partitions have state in the share coordinator. It is written before and after
@@ -25,6 +27,15 @@ type shareStates struct {
 func (s shareStates) lacking(topics []*metadata.Topic) []metadata.PartitionID {
 	topics = slices.DeleteFunc(slices.Clone(topics), func(t *metadata.Topic) bool { return slices.Contains(s.deleting, t.ID) })
 	return withoutPartitions(withoutPartitions(allPartitions(topics), s.initialized), s.initializing)
+}
+
+// firstStartOffset returns the start offset for a partition without state. In a topic that the group reads already, such a
+// partition has been added, and what was written to it before the group noticed must not be skipped.
+func (s shareStates) firstStartOffset(topic metadata.UUID) record.Offset {
+	if len(partitionsOfTopic(s.initialized, topic)) > 0 {
+		return 0
+	}
+	return share.NoOffset
 }
 
 // beginInitializing leaves an initialized partition as it is. Otherwise a successor would wipe its state.

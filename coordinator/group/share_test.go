@@ -12,6 +12,7 @@ import (
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/share"
+	"github.com/kserve-broker/kserve/protocol/record"
 )
 
 func sleep(d time.Duration) {
@@ -25,7 +26,7 @@ func TestASharePartitionIsAssignedOnlyOnceItsStateIsInitialized(t *testing.T) {
 		g.want("a joins", g.beat("a", 0, "t"), "2 {}")
 		g.want("during the call", g.beat("a", 2), "2")
 		g.want("b joins", g.beat("b", 0, "t"), "3 {}")
-		equal(t, "the calls under way", g.link.calls, 1)
+		equal(t, "the calls under way", len(g.link.sent), 1)
 		release()
 		g.want("the state", g.stored(1), "-1")
 		g.want("a", g.beat("a", 2), "4 {t[0]}")
@@ -36,6 +37,28 @@ func TestASharePartitionIsAssignedOnlyOnceItsStateIsInitialized(t *testing.T) {
 		g.want("the topic has grown", g.beat("b", 4), "5")
 		g.want("its new partition is initialized", g.beat("a", 4), "6 {t[0 2]}")
 		g.want("an old one is left alone", g.stored(0), "7")
+		g.want("the new one is read from its first record", g.stored(2), "0")
+	})
+}
+
+func TestARetryDoesNotTakeTheRestOfATopicForAddedPartitions(t *testing.T) {
+	runShareGroup(t, func(t *testing.T, g shareTest) {
+		fencing := share.Initialization{Partition: g.key(1).Partition, StateEpoch: 5, StartOffset: 9}
+		wantErr(t, "making one partition fail", g.link.to.Initialize(t.Context(), g.id, fencing), nil)
+		g.beat("a", 0, "t")
+		sleep(time.Second)
+		g.want("the start offsets", g.stored(0)+" "+g.stored(1), "-1 -1")
+	})
+}
+
+func TestARepeatedInitializationDoesNotRewindAnAddedPartition(t *testing.T) {
+	runShareGroup(t, func(t *testing.T, g shareTest) {
+		_, err := g.groups.AlterShareOffsets(t.Context(), g.id, map[metadata.PartitionID]record.Offset{g.key(1).Partition: 3})
+		wantErr(t, "giving the other partition an offset", err, nil)
+		g.beat("a", 0, "t")
+		g.consumeTo(7)
+		g.link.sent[1]()
+		g.want("the start offset", g.stored(0), "7")
 	})
 }
 
@@ -86,7 +109,7 @@ func TestALateInitializationChangesNothing(t *testing.T) {
 				between(g)
 				g.want("what has been finished", g.initialized(), "t[0]")
 				g.consumeTo(7)
-				g.link.late[0]()
+				g.link.sent[0]()
 				g.want("the start offset", g.stored(0), "7")
 			})
 		})
@@ -147,9 +170,9 @@ func TestAShareGroupIsDeletedOnlyAfterItsState(t *testing.T) {
 		g.link.setCut(false)
 		wantErr(t, "with it", g.delete(), nil)
 		g.want("what is left", g.listed()+" "+g.stored(0), "absent none")
-		calls := g.link.calls
+		calls := len(g.link.sent)
 		sleep(time.Minute)
-		equal(t, "the calls of a deleted group", g.link.calls, calls)
+		equal(t, "the calls of a deleted group", len(g.link.sent), calls)
 	})
 }
 

@@ -36,7 +36,7 @@ func TestThePersisterAnswersForEachPartitionAndRetriesNoRefusal(t *testing.T) {
 		var partitions []metadata.PartitionID
 		for i := range int32(count + 1) {
 			partitions = append(partitions, metadata.PartitionID{Topic: topic, Index: i})
-			inits = append(inits, Initialization{partitions[i], i, NoOffset})
+			inits = append(inits, Initialization{Partition: partitions[i], StateEpoch: i, StartOffset: NoOffset})
 		}
 		errs := f.c.Persister().Initialize(f.t.Context(), "g", inits)
 		f.wantError(errors.Join(errs[:count]...), nil)

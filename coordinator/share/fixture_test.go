@@ -53,7 +53,7 @@ func (f *fixture) newKey(topic string) Key {
 }
 
 func (f *fixture) initialize(key Key, epoch int32, start record.Offset) error {
-	return f.c.Initialize(f.t.Context(), key.Group, Initialization{key.Partition, epoch, start})
+	return f.c.Initialize(f.t.Context(), key.Group, Initialization{Partition: key.Partition, StateEpoch: epoch, StartOffset: start})
 }
 
 // write writes in state epoch 1.

@@ -51,6 +51,9 @@ func exchangeInitializations(ctx context.Context, client *protocol.Client, batch
 		p := kmsg.InitializeShareGroupStateRequestTopicPartition{
 			Partition: r.key.Partition.Index, StateEpoch: r.in.StateEpoch, StartOffset: int64(r.in.StartOffset),
 		}
+		if r.in.Once {
+			p.UnknownTags.Set(protocol.OnceTag, nil)
+		}
 		req.Topics = append(req.Topics, kmsg.InitializeShareGroupStateRequestTopic{
 			TopicID: r.key.Partition.Topic, Partitions: []kmsg.InitializeShareGroupStateRequestTopicPartition{p},
 		})

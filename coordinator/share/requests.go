@@ -45,7 +45,7 @@ func (s *shard) initialize(e *coordinator.Event, group string, init Initializati
 		return kerr.FencedStateEpoch
 	case e.Image.Partition(key.Partition) == nil:
 		return kerr.UnknownTopicOrPartition
-	case p != nil && init.StateEpoch == p.stateEpoch && init.StartOffset == NoOffset:
+	case p != nil && init.StateEpoch == p.stateEpoch && (init.Once || init.StartOffset == NoOffset):
 		return nil // An attempt that was given up may arrive after a later one has succeeded, and records were acknowledged.
 	case p == nil && s.bytes >= maxShardBytes:
 		return errShardFull

@@ -67,6 +67,8 @@ type Initialization struct {
 	StateEpoch int32
 	// StartOffset is NoOffset if the partition's leader is to choose it by share.auto.offset.reset.
 	StartOffset record.Offset
+	// Once leaves a state that has this epoch already as it is, so that a late repetition undoes nothing. NoOffset implies it.
+	Once bool
 }
 
 // Summary is a share partition's state without its batches. One that is not initialized has NoOffset and UnknownCount.
