@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -43,7 +45,7 @@ func TestGroupCommandsWorkOnStreamsGroups(t *testing.T) {
 	defer client.Close()
 	streamsBeat(t, client, 0, "t", "u")
 	c.ok("groups list", "\napp streams Stable 1\n$")
-	c.ok("groups describe app", `(?s)127.0.0.1 3\n\nMEMBER PROCESS ACTIVE STANDBY\na p 0_0,0_1 -\n.*\nu 0 - 0 0 a\n`)
+	c.ok("groups describe app", `(?s)127.0.0.1 3\n\nMEMBER PROCESS ACTIVE STANDBY\na p 0_0,0_1 -\n.*\nu 0 - 0 0 a no commit\n`)
 	c.ok("groups describe app --json", `"tasks":\[{"member":"a","process":"p","active":\["0_0","0_1"\],"standby":\[\]}\]`)
 	c.fails("groups reset app --to 0", "has members")
 	streamsBeat(t, client, -1)
@@ -65,7 +67,13 @@ func TestTheHTTPAPIShowsStreamsGroups(t *testing.T) {
 		s.Await("group?name=app", `"assignor":"sticky","members"`)
 		streamsBeat(t, client, 0, "t", "u")
 		s.Want("GET group?name=app", http.StatusOK, `"thread":{"process":"p","endpoint":"h:80","active":{"count":2,"names":["0_0","0_1"]}`)
-		s.Want("GET /metrics", http.StatusOK, `kserve_group_members{group="app",topic="u"} 1`)
+		resp, err := s.HTTP.Get("http://" + s.Fleet.HTTPAddr() + "/metrics")
+		must.NoError(t, err)
+		defer resp.Body.Close()
+		const want = `kserve_group_members{group="app",topic="u"} 1`
+		if metrics := string(must.Value(io.ReadAll(resp.Body))); !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %s:\n%s", want, metrics)
+		}
 		streamsBeat(t, client, -1)
 		s.Want("DELETE group?name=app", http.StatusNoContent, "")
 	})
