@@ -158,6 +158,8 @@ func (d *diagnosis) examineQuorum(report statusReport) {
 		majority = len(report.voters)/2 + 1
 	)
 	switch spare := len(report.voters) - len(absent) - majority; {
+	case len(report.voters) == 0:
+		d.add(severityError, 1, "This node has not found its quorum: none of its bootstrap servers has told it the voters.")
 	case report.leader == quorum.NoLeader && len(report.voters)-len(silent) < majority:
 		d.add(severityError, len(silent), "The cluster has no controller: electing one takes %d of %d voters, "+
 			"and {node|nodes} %s {does|do} not answer."+frozen,

@@ -20,7 +20,8 @@ func (t *Timeline) applied(step metadata.Step) {
 	if step.Snapshot {
 		t.markSnapshot(now)
 	}
-	for _, e := range slices.Concat(voterEvents(t.image, step.Image), brokerEvents(t.image, step), describeChanges(t.partitionChanges(step))) {
+	events := slices.Concat(voterEvents(t.image, step.Image), brokerEvents(t.image, step), describeChanges(t.partitionChanges(step)))
+	for _, e := range events {
 		e.Time = step.Decided
 		if e.Time.IsZero() {
 			e.Time = now
