@@ -73,7 +73,7 @@ func (d *Draft) resolveRelease() (err error) {
 // InitialLevel returns the level of a feature that a new cluster starts with. It reports false for one that no level chooses.
 func (n *Node) InitialLevel(feature string) (level int16, ok bool) {
 	if level, chosen := n.InitialLevels[feature]; chosen {
-		return level, true
+		return min(level, n.Release.Feature(feature).Max), true // kafka-storage may have chosen it for a newer release
 	}
 	if feature == "share.version" && n.shareEnabled {
 		return n.Release.Feature(feature).Max, true

@@ -76,7 +76,7 @@ func NewTopicAuthorizer(acls *acl.Authorizer) group.TopicAuthorizer {
 func (b *Broker) checkConsumerProtocol(image *metadata.Image) error {
 	if b.Config.SwitchedOff.Consumer {
 		return errcode.New(kerr.UnsupportedVersion,
-			"The consumer protocol is off: use group.protocol=classic, or add consumer to the broker's group.coordinator.rebalance.protocols.")
+			"The consumer protocol is off: use group.protocol=classic, or list consumer in group.coordinator.rebalance.protocols.")
 	}
 	if image.Features.Level(metadata.GroupVersion) == 0 {
 		return errcode.New(kerr.UnsupportedVersion,

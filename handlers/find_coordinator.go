@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kserve-broker/kserve/cluster/metadata"
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/protocol"
@@ -30,12 +31,15 @@ func (b *Broker) coordinatorTypes() []coordinatorType {
 	return []coordinatorType{
 		{b.Groups, metadata.OffsetsTopic, 0, authorizeGroup},
 		{b.Txns, metadata.TransactionsTopic, 1, authorizeTransaction},
-		{b.Shares, metadata.ShareStateTopic, 6, checkShareKey},
+		{b.Shares, metadata.ShareStateTopic, 6, b.checkShareKey},
 	}
 }
 
 // checkShareKey checks the key of a share partition, about which only brokers have reason to ask.
-func checkShareKey(rights acl.Rights, _ kmsg.ACLOperation, key string) error {
+func (b *Broker) checkShareKey(rights acl.Rights, _ kmsg.ACLOperation, key string) error {
+	if r := b.Config.Release; r.Before(release.V4_1) {
+		return errcode.New(kerr.CoordinatorNotAvailable, "Kafka %v, which this broker acts as, has no share coordinator.", r)
+	}
 	if err := authorizeCluster(rights, kmsg.ACLOperationClusterAction); err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kserve-broker/kserve/base/must"
-	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/internal/sim"
 	"github.com/kserve-broker/kserve/protocol"
@@ -66,7 +65,7 @@ func TestClientsSeeTheVersionsAndLevelsOfEachRelease(t *testing.T) {
 			equal(t, r.String()+"'s APIs", got, want)
 
 			levels := r.Levels()
-			maps.DeleteFunc(levels, func(name string, level int16) bool { return level == 0 || metadata.Feature(name).Highest() == 0 })
+			maps.DeleteFunc(levels, func(_ string, level int16) bool { return level == 0 })
 			equal(t, r.String()+"'s levels", levelsOf(m), levels)
 		})
 	}
@@ -204,6 +203,22 @@ func TestSettingsSwitchTheConsumerProtocol(t *testing.T) {
 	} {
 		sim.Run(t, oneBrokerWith(strings.Fields(settings)...), func(t *testing.T, c *sim.Cluster) {
 			equal(t, settings+" switches it off", joinCode(c.Node(1)) == kerr.UnsupportedVersion.Code, off)
+		})
+	}
+}
+
+func TestSettingsSwitchShareAndStreamsGroupsOff(t *testing.T) {
+	for settings, want := range map[string][2]bool{
+		"kafka.version=4.2":        {false, false},
+		"group.share.enable=false": {true, false},
+		"group.coordinator.rebalance.protocols=classic,consumer": {false, true},
+		"initial.feature.levels=metadata.version=4.1":            {true, true},
+	} {
+		sim.Run(t, oneBrokerWith(settings), func(t *testing.T, c *sim.Cluster) {
+			share := sim.Ask[*kmsg.ShareGroupHeartbeatResponse](c.Node(1), &kmsg.ShareGroupHeartbeatRequest{Version: 1}).ErrorCode
+			streams := sim.Ask[*kmsg.StreamsGroupHeartbeatResponse](c.Node(1), kmsg.NewPtrStreamsGroupHeartbeatRequest()).ErrorCode
+			off := kerr.UnsupportedVersion.Code
+			equal(t, settings+" switches them off", [2]bool{share == off, streams == off}, want)
 		})
 	}
 }

@@ -16,6 +16,9 @@ import (
 // releasesDir has a file for each older release of Kafka, with the answers in which it differs from 4.4.
 const releasesDir = "compat_test/differential/releases"
 
+// olderPage lists the differences that only older releases show.
+const olderPage = "docs/older-kafka.md"
+
 // loadAmendments reads the file of a release. One that has not been recorded is empty.
 func loadAmendments(release string) (*scenario.File, error) {
 	dir, err := fromRoot(releasesDir)
@@ -37,8 +40,10 @@ func loadOlder(only *regexp.Regexp, release string) (*suite, *scenario.File, err
 		return nil, nil, err
 	}
 	scenario.PrepareForOlder(s.scenarios)
+	listed, listErr := listedIn(olderPage)
+	s.listed = append(s.listed, listed...)
 	amendments, err := loadAmendments(release)
-	return s, amendments, err
+	return s, amendments, errors.Join(listErr, err)
 }
 
 // withOlder compares kserve with an older release, after recording that release's answers if it is asked to.

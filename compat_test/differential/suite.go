@@ -39,8 +39,10 @@ func fromRoot(path string) (string, error) {
 var listedDifference = regexp.MustCompile("(?m)^\\| <a id=\"([a-z0-9-]+)\">")
 
 // loadListed reads the ids of the deliberate differences from the manual.
-func loadListed() (ids []string, err error) {
-	page, err := fromRoot(manualPage)
+func loadListed() ([]string, error) { return listedIn(manualPage) }
+
+func listedIn(path string) (ids []string, err error) {
+	page, err := fromRoot(path)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func (s *suite) checkListed() error {
 	for _, sc := range s.scenarios {
 		for _, step := range sc.Steps {
 			if step.Differs != "" && !slices.Contains(s.listed, step.Differs) {
-				errs = append(errs, fmt.Errorf("%s: the difference %q is not listed in %s", sc.Place, step.Differs, manualPage))
+				errs = append(errs, fmt.Errorf("%s: the difference %q is not listed in the manual", sc.Place, step.Differs))
 			}
 		}
 	}

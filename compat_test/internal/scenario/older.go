@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"regexp"
 	"cmp"
 	"fmt"
 	"maps"
@@ -23,6 +24,23 @@ const (
 // endsOlderRun reports whether an older release has refused what the rest of the scenario would build on.
 func endsOlderRun(answer string) bool {
 	return answer == failed || strings.HasPrefix(answer, "ErrorCode=UNSUPPORTED_VERSION")
+}
+
+var requestStep = regexp.MustCompile(`^(?:given|await|\S*>) (\w+)`)
+
+// unservedAPI names an API that the scenario sends and the target lacks, or returns "". Finding that out first saves waiting in vain.
+func (t *Target) unservedAPI(s *Scenario) string {
+	for _, step := range s.Steps {
+		m := requestStep.FindStringSubmatch(step.Text)
+		if m == nil {
+			continue
+		}
+		key, err := keyNamed(m[1])
+		if _, served := t.APIs[key]; err == nil && !served {
+			return key.Name()
+		}
+	}
+	return ""
 }
 
 // byTopicName writes a topic that an answer names by its id alone as if it had the name. Most requests are sent in a broker's

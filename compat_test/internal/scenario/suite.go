@@ -34,6 +34,10 @@ type APIVersion struct {
 // Play runs a scenario at one version.
 func (t *Target) Play(ctx context.Context, scenario *Scenario, version int16) *Run {
 	r := &Run{Scenario: scenario, Version: version}
+	if name := t.unservedAPI(scenario); t.Older && name != "" {
+		r.Skipped = name + ": " + errNotServed.Error()
+		return r
+	}
 	s := t.Begin(ctx, scenario, version)
 	defer s.Close()
 	for _, step := range scenario.Steps {

@@ -16,10 +16,10 @@ import (
 )
 
 // storageTool is kafka-storage. A data directory needs no formatting, so all that format does is
-// to give it the id of the cluster that will start from it, and that cluster's first credentials and voters.
+// to give it the id of the cluster that will start from it, and that cluster's first credentials, levels and voters.
 func storageTool(l *call) error {
 	const usage = "random-uuid | format --cluster-id ID --config FILE [--ignore-formatted] [--add-scram CREDENTIAL ...] " +
-		"[--standalone | --initial-controllers LIST | --no-initial-controllers]"
+		"[--release-version RELEASE] [--feature NAME=LEVEL ...] [--standalone | --initial-controllers LIST | --no-initial-controllers]"
 	var (
 		id     = l.String("cluster-id", "", "The id of the cluster.")
 		file   = l.String("config", "", "The broker's properties file. KAFKA_* variables win over it.")
@@ -30,6 +30,7 @@ func storageTool(l *call) error {
 	l.alias("config", "c")
 	l.alias("ignore-formatted", "g")
 	l.declareQuorumFlags()
+	chosen := l.declareLevelFlags()
 	switch err := l.read(usage, 1); {
 	case err != nil:
 		return err
@@ -55,13 +56,17 @@ func storageTool(l *call) error {
 	if err != nil {
 		return err
 	}
+	levels, err := chosen.levels(node.Release)
+	if err != nil {
+		return err
+	}
 	for _, c := range credentials {
 		if node.HasStaticUser(c.User) {
 			return fmt.Errorf("--add-scram names the user %q, whom the setting %s%[1]s would hide: keep one of the two",
 				c.User, config.UserPrefix)
 		}
 	}
-	formatting := datadir.Formatting{ClusterID: *id, Credentials: credentials, InitialControllers: controllers}
+	formatting := datadir.Formatting{ClusterID: *id, Credentials: credentials, Levels: levels, InitialControllers: controllers}
 	err = datadir.Preset(vfs.OS(), node.DataDir, formatting)
 	switch {
 	case errors.Is(err, datadir.ErrFormatted) && *ignore:

@@ -11,6 +11,7 @@ import (
 	"github.com/kserve-broker/kserve/base/textfile"
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/config/release"
 	"github.com/kserve-broker/kserve/config/source"
 )
 
@@ -27,6 +28,7 @@ var ErrFormatted = errors.New("already formatted")
 type Formatting struct {
 	ClusterID   string
 	Credentials []config.Credential
+	Levels      release.Levels
 	// InitialControllers, unless nil, is the value of the setting initial.controllers.
 	InitialControllers *string
 }
@@ -47,6 +49,9 @@ func Preset(disk vfs.FS, path string, f Formatting) error {
 	err = vfs.MkdirDurable(disk, path)
 	if err == nil {
 		err = presetCredentials(disk, path, f.Credentials)
+	}
+	if err == nil {
+		err = presetLevels(disk, path, f.Levels)
 	}
 	if err == nil && f.InitialControllers != nil {
 		err = vfs.WriteAtomic(disk, filepath.Join(path, controllersFile), []byte(*f.InitialControllers+"\n"))

@@ -33,17 +33,20 @@ func (f *firstCredential) Fields(c *wire.Codec) {
 func presetCredentials(disk vfs.FS, path string, credentials []config.Credential) error {
 	file := filepath.Join(path, credentialsFile)
 	if len(credentials) == 0 {
-		err := disk.Remove(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
+		return removeIfPresent(disk, file)
 	}
 	var stored firstCredentials
 	for _, c := range credentials {
 		stored.list = append(stored.list, firstCredential(c))
 	}
 	return vfs.WriteAtomic(disk, file, wire.Append(nil, &stored))
+}
+
+func removeIfPresent(disk vfs.FS, file string) error {
+	if err := disk.Remove(file); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // PresetCredentials returns the credentials that [Preset] has recorded in path.

@@ -58,9 +58,13 @@ func (f *Fleet) openDirs(disk vfs.FS, root string) error {
 }
 
 // applyPreset gives the nodes the cluster id that root was formatted with, unless a setting names one,
-// and the credentials.
+// and likewise the levels of features. It also gives them the credentials.
 func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
 	credentials, err := datadir.PresetCredentials(disk, root)
+	if err != nil {
+		return err
+	}
+	levels, err := datadir.PresetLevels(disk, root)
 	if err != nil {
 		return err
 	}
@@ -68,6 +72,9 @@ func (f *Fleet) applyPreset(disk vfs.FS, root string) error {
 	for _, n := range f.nodes {
 		n.config.NewClusterID = cmp.Or(n.config.NewClusterID, id)
 		n.config.Security.FormatCredentials = credentials
+		if len(n.config.InitialLevels) == 0 {
+			n.config.InitialLevels = levels
+		}
 	}
 	return err
 }

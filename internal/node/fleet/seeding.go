@@ -32,7 +32,7 @@ func checkSeed(o Options, nodes []*node) error {
 
 func (f *Fleet) newApplier(barrier *reset.Barrier) *reset.Applier {
 	p := &reset.Applier{State: &f.opts.Seed.State, Cluster: f, Config: f.opts.Config, Logger: f.logger, Barrier: barrier}
-	p.FirstCredentials = metadata.FirstCredentials(f.nodes[0].config)
+	p.FirstCredentials, p.InitialLevel = metadata.FirstCredentials(f.nodes[0].config), f.nodes[0].config.InitialLevel
 	for _, n := range f.nodes {
 		if n.config.IsBroker {
 			p.Brokers = append(p.Brokers, n.config.ID)

@@ -37,6 +37,8 @@ type Applier struct {
 	Logger  *slog.Logger
 	// FirstCredentials are the credentials that the cluster was created with. Its nodes may log in with them.
 	FirstCredentials metadata.Credentials
+	// InitialLevel gives the level of a feature that the cluster starts with. See [config.Node.InitialLevel].
+	InitialLevel func(feature string) (level int16, ok bool)
 	// Barrier must have been made for the same state, and not been used by another Applier.
 	Barrier *Barrier
 

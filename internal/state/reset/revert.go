@@ -106,7 +106,7 @@ func (a *Applier) revertFeatures(image *metadata.Image) []call {
 	const upgrade, downgrade = 1, 2
 	req := &kmsg.UpdateFeaturesRequest{Version: 1}
 	for _, f := range metadata.FeaturesOf(a.Config.Release) {
-		initial, has := a.Config.InitialLevel(string(f.Name))
+		initial, has := a.InitialLevel(string(f.Name))
 		update := kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: string(f.Name), MaxVersionLevel: initial, UpgradeType: upgrade}
 		switch level := image.Features.LevelIn(a.Config.Release, f.Name); {
 		case f.Name == metadata.KRaftVersion: // It belongs to the cluster's nodes, as the voters do.
