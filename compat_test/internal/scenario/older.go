@@ -1,10 +1,10 @@
 package scenario
 
 import (
-	"regexp"
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
