@@ -112,6 +112,8 @@ func TestBrokersThatActAsTheOldestReleaseReplicateAndFailOver(t *testing.T) {
 		for _, value := range []string{"a", "aborted", "b"} {
 			if value == "b" {
 				c.Node(1).Kill()
+				// In the older flow, franz-go retries without a pause while the coordinator is dead, so no simulated time would pass.
+				time.Sleep(15 * time.Second)
 			}
 			must.NoError(t, producer.BeginTransaction())
 			must.NoError(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
