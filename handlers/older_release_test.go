@@ -108,13 +108,13 @@ func TestBrokersThatActAsTheOldestReleaseReplicateAndFailOver(t *testing.T) {
 		made := assigned("t", []int32{1, 2, 3})
 		made.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
 		wantCode(t, "the topic", createTopics(c.Node(1), 7, made)[0].ErrorCode, nil)
-		producer := c.Client(kgo.TransactionalID("x"), kgo.DefaultProduceTopic("t"), kgo.AlwaysRetryEOF())
 		for _, value := range []string{"a", "aborted", "b"} {
 			if value == "b" {
 				c.Node(1).Kill()
-				// In the older flow, franz-go retries without a pause while the coordinator is dead, so no simulated time would pass.
 				time.Sleep(15 * time.Second)
 			}
+			// In the older flow, a franz-go client that still knows the dead broker retries without a pause, so no simulated time passes.
+			producer := c.Client(kgo.TransactionalID("x"), kgo.DefaultProduceTopic("t"))
 			must.NoError(t, producer.BeginTransaction())
 			must.NoError(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
 			must.NoError(t, producer.EndTransaction(t.Context(), value != "aborted"))
