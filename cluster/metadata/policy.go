@@ -30,7 +30,7 @@ const (
 	BackupCopies
 	// BackupDescribes stores it in the backup's own form, from which a restore makes records for the new cluster.
 	BackupDescribes
-	// BackupExtractsOffsets stores only the committed offsets that a topic's records amount to.
+	// BackupExtractsOffsets stores only the committed offsets, or the share groups' state, that a topic's records amount to.
 	BackupExtractsOffsets
 )
 
@@ -44,7 +44,7 @@ var policies = struct {
 		// A producer that has an id writes without looking for its coordinator. If a reset deleted this topic,
 		// nothing would create it again, and the producer would retry for ever. A restore aborts open transactions.
 		{TransactionsTopic, Policy{ResetKeeps, BackupOmits}},
-		{ShareStateTopic, Policy{ResetReverts, BackupCopies}},
+		{ShareStateTopic, Policy{ResetDeletesIfAllowed, BackupExtractsOffsets}},
 	},
 	records: [math.MaxInt8 + 1]Policy{
 		kindTopic:           {ResetReverts, BackupDescribes},

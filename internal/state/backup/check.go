@@ -60,8 +60,10 @@ func (p partitionRef) check(topics map[topicID]*topic, runs *regexp.Regexp) erro
 	switch {
 	case part.Start < 0 || part.LeaderEpoch < 0 || part.LeaderEpoch == math.MaxInt32:
 		return errors.New("has an impossible start or leader epoch")
-	case p.topic.holdsOffsets() && len(part.Chunks) > 0, !p.topic.holdsOffsets() && len(part.Commits) > 0:
+	case p.topic.holdsOffsets() && len(part.Chunks) > 0, p.topic.Name != metadata.OffsetsTopic && len(part.Commits) > 0:
 		return errors.New("mixes records and committed offsets")
+	case p.topic.Name != metadata.ShareStateTopic && len(part.Shares) > 0:
+		return errors.New("has share state that belongs in another topic")
 	}
 	for i, c := range part.Chunks {
 		overlaps := i > 0 && c.Base < part.Chunks[i-1].Next
@@ -77,11 +79,15 @@ func (p partitionRef) check(topics map[topicID]*topic, runs *regexp.Regexp) erro
 			return fmt.Errorf("has an offset of group %.100q for which there is no partition", c.Group)
 		}
 	}
+	for _, s := range part.Shares {
+		if !s.fits(topics) || !s.stored().Valid() {
+			return fmt.Errorf("has a state of share group %.100q that is impossible, or for which there is no partition", s.Group)
+		}
+	}
 	return nil
 }
 
 // fits reports whether the commit is for one of the topics' partitions, and can be written as a record.
 func (c commit) fits(topics map[topicID]*topic) bool {
-	t := topics[c.Topic]
-	return t != nil && c.Partition >= 0 && int(c.Partition) < len(t.Partitions) && len(c.Group) <= math.MaxInt16
+	return topics[c.Topic].has(c.Partition) && len(c.Group) <= math.MaxInt16
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/group"
+	"github.com/kserve-broker/kserve/coordinator/share"
 	"github.com/kserve-broker/kserve/protocol/record"
 )
 
@@ -32,7 +34,31 @@ type partitionCopy struct {
 	// replacedFrom is the first offset whose batch was written after the parent generation.
 	replacedFrom record.Offset
 	writer       chunkWriter
-	offsets      *group.OffsetsReader // in place of the writer, for __consumer_offsets
+	extractor    extractor // in place of the writer, for a topic that holds the groups' progress
+}
+
+// An extractor replays a partition of a coordinator's topic, so that a manifest can hold what its records amount to.
+type extractor interface {
+	Replay(*record.Codecs, record.Batch) error
+	storeIn(*partition)
+}
+
+func newExtractor(topic string) extractor {
+	if topic == metadata.ShareStateTopic {
+		return shareReader{share.NewStateReader()}
+	}
+	return commitReader{group.NewOffsetsReader()}
+}
+
+// commitReader is the extractor for __consumer_offsets.
+type commitReader struct{ *group.OffsetsReader }
+
+func (r commitReader) storeIn(p *partition) {
+	for _, e := range r.Committed() {
+		p.Commits = append(p.Commits, commit{
+			[]byte(e.Group), topicID(e.TopicID), e.Index, record.Offset(e.Offset), record.Epoch(e.LeaderEpoch), []byte(e.Metadata),
+		})
+	}
 }
 
 func (j *job) newPartitionCopy(at partitionRef) *partitionCopy {
@@ -84,7 +110,7 @@ func (c *partitionCopy) seek(ctx context.Context, at partitionRef, within offset
 	}
 	c.cursor, c.start, c.fingerprint, c.replacedFrom = c.source.cursor(at, within.start), within.start, 0, math.MaxInt64
 	if at.topic.holdsOffsets() {
-		c.offsets = group.NewOffsetsReader()
+		c.extractor = newExtractor(at.topic.Name)
 		return nil
 	}
 	c.writer.restart(c.job, at, within.start)
@@ -143,8 +169,8 @@ func (c *partitionCopy) add(ctx context.Context, b record.Batch) error {
 	if b.LeaderEpoch() > c.earlier.LeaderEpoch {
 		c.replacedFrom = min(c.replacedFrom, b.BaseOffset())
 	}
-	if c.offsets != nil {
-		return c.offsets.Replay(c.codecs, b)
+	if c.extractor != nil {
+		return c.extractor.Replay(c.codecs, b)
 	}
 	return c.writer.add(ctx, b)
 }
@@ -160,14 +186,10 @@ func (c *partitionCopy) updateManifest(p *partition, within, lostStart offsetRan
 	if from, next := lostAtEnd(&c.earlier, min(c.replacedFrom, within.end)); from < next {
 		p.Lost = append(p.Lost, Gap{from, next, c.parent.generation, c.run.number()})
 	}
-	if c.offsets == nil {
+	if c.extractor == nil {
 		p.Start, p.Chunks = within.start, chunksAfter(c.writer.chunks, within.start)
 		return
 	}
 	p.ReadTo = within.end
-	for _, e := range c.offsets.Committed() {
-		p.Commits = append(p.Commits, commit{
-			[]byte(e.Group), topicID(e.TopicID), e.Index, record.Offset(e.Offset), record.Epoch(e.LeaderEpoch), []byte(e.Metadata),
-		})
-	}
+	c.extractor.storeIn(p)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kserve-broker/kserve/base/backoff"
+	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/coordinator/txn"
 	"github.com/kserve-broker/kserve/internal/admin"
 	"github.com/kserve-broker/kserve/protocol/record"
@@ -24,6 +25,9 @@ var errCommitting = errors.New("transactions were being committed at every attem
 type cut struct {
 	*manifest
 	ends map[partitionRef]record.Offset
+	// unpruned has the starts that the partitions of __share_group_state had just before their ends were chosen. A later start
+	// may lie past a snapshot whose successor is beyond the end.
+	unpruned map[partitionRef]record.Offset
 }
 
 // findCut returns a cut. It asks the coordinators to hold commits only if a first attempt without a hold fails.
@@ -81,7 +85,12 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	}
 	// The groups' offsets are cut first, so that no offset marks input as done whose output the backup lacks.
 	groups, records := m.splitPartitions()
-	found := cut{m, map[partitionRef]record.Offset{}}
+	found := cut{manifest: m, ends: map[partitionRef]record.Offset{}}
+	pruned := slices.DeleteFunc(slices.Clone(groups), func(at partitionRef) bool { return at.topic.Name != metadata.ShareStateTopic })
+	found.unpruned, err = j.source.offsets(ctx, pruned, admin.Earliest)
+	if err != nil {
+		return cut{}, err
+	}
 	for _, partitions := range [][]partitionRef{groups, records} {
 		ends, err := j.source.offsets(ctx, partitions, admin.Latest)
 		if err != nil {
@@ -103,14 +112,14 @@ func (j *job) tryCut(ctx context.Context) (cut, error) {
 	return found, err
 }
 
-// splitPartitions returns the partitions that hold committed offsets, and all others. Of those, the compacted ones come
+// splitPartitions returns the partitions that hold the groups' progress, and all others. Of those, the compacted ones come
 // first.
 func (m *manifest) splitPartitions() (groups, records []partitionRef) {
 	var plain []partitionRef
 	for _, t := range m.Topics {
 		switch {
 		case t.holdsOffsets():
-			groups = partitionsOf(t)
+			groups = append(groups, partitionsOf(t)...)
 		case t.Compacted:
 			records = append(records, partitionsOf(t)...)
 		default:

@@ -14,6 +14,7 @@ import (
 	"github.com/kserve-broker/kserve/base/vfs"
 	"github.com/kserve-broker/kserve/cluster/metadata"
 	"github.com/kserve-broker/kserve/config"
+	"github.com/kserve-broker/kserve/coordinator"
 	"github.com/kserve-broker/kserve/coordinator/group"
 	"github.com/kserve-broker/kserve/internal/node/datadir"
 	"github.com/kserve-broker/kserve/log"
@@ -30,15 +31,17 @@ type logWriter struct {
 	store    objstore.Store
 	progress *Progress
 
-	topics  map[topicID]*topic
-	codecs  *record.Codecs
-	logs    map[ids.Node]*log.Manager
-	aborted atomic.Int64
+	topics      map[topicID]*topic
+	shareGroups map[string][]metadata.PartitionID
+	codecs      *record.Codecs
+	logs        map[ids.Node]*log.Manager
+	aborted     atomic.Int64
 }
 
 // writeAll writes every partition, and returns once all of them are durable.
 func (w *logWriter) writeAll(ctx context.Context, disk vfs.FS, dirs map[ids.Node]*datadir.Dir) (err error) {
 	w.topics, w.codecs, w.logs = w.manifest.topicsByID(), record.NewCodecs(), map[ids.Node]*log.Manager{}
+	w.shareGroups = w.manifest.shareGroups()
 	defer func() {
 		for _, logs := range w.logs {
 			err = cmp.Or(err, logs.Close())
@@ -91,6 +94,12 @@ func (w *logWriter) writePartition(ctx context.Context, at partitionRef, buffer 
 	if err := w.writeCommits(r, p.Commits); err != nil {
 		return err
 	}
+	if err := w.writeShares(r, p.Shares); err != nil {
+		return err
+	}
+	if err := w.writeShareGroups(r, at); err != nil {
+		return err
+	}
 	if err := w.abortOpenTransactions(r); err != nil {
 		return err
 	}
@@ -140,22 +149,30 @@ func (w *logWriter) abortOpenTransactions(r replicas) error {
 func (w *logWriter) writeCommits(r replicas, commits []commit) error {
 	now := time.Now()
 	for some := range slices.Chunk(commits, commitsPerBatch) {
-		records := make([]record.Record, len(some))
+		records := make([]coordinator.Record, len(some))
 		for i, c := range some {
 			t := w.topics[c.Topic]
-			made := group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition},
+			records[i] = group.OffsetRecord(string(c.Group), group.Partition{Topic: t.Name, Index: c.Partition},
 				metadata.UUID(t.ID), c.positionIn(&t.Partitions[c.Partition]), now)
-			records[i] = record.Record{Offset: record.Offset(i), Timestamp: now.UnixMilli(), Key: made.Key, Value: made.Value}
 		}
-		b, err := w.codecs.Build(record.Plain(record.None), records)
-		if err != nil {
-			return fmt.Errorf("encoding the offsets of group %.100q: %w", some[0].Group, err)
-		}
-		if err := r.addNew(b); err != nil {
+		if err := w.writeRecords(r, some[0].Group, records...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writeRecords writes a coordinator's records as one batch. The group is that of the first.
+func (w *logWriter) writeRecords(r replicas, groupID []byte, records ...coordinator.Record) error {
+	list, now := make([]record.Record, len(records)), time.Now().UnixMilli()
+	for i, made := range records {
+		list[i] = record.Record{Offset: record.Offset(i), Timestamp: now, Key: made.Key, Value: made.Value}
+	}
+	b, err := w.codecs.Build(record.Plain(record.None), list)
+	if err != nil {
+		return fmt.Errorf("encoding the offsets of group %.100q: %w", groupID, err)
+	}
+	return r.addNew(b)
 }
 
 // positionIn returns the commit as a position in the restored partition. An offset past the end is moved back, or the

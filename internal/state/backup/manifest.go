@@ -56,9 +56,14 @@ type topic struct {
 	Partitions        []partition      `json:"partitions"`
 }
 
-// holdsOffsets reports whether a backup stores committed offsets in place of the topic's records.
+// holdsOffsets reports whether a backup stores the groups' progress in place of the topic's records.
 func (t *topic) holdsOffsets() bool {
 	return metadata.TopicPolicy(t.Name).Backup == metadata.BackupExtractsOffsets
+}
+
+// has reports whether a topic, which may be nil, has a partition.
+func (t *topic) has(index int32) bool {
+	return t != nil && index >= 0 && int(index) < len(t.Partitions)
 }
 
 // partition holds the offsets from Start up to the end of its last chunk. The first chunk may begin earlier.
@@ -68,7 +73,9 @@ type partition struct {
 	Chunks      []chunk       `json:"chunks,omitempty"`
 	// Commits take the place of chunks in a partition of __consumer_offsets.
 	Commits []commit `json:"commits,omitempty"`
-	// ReadTo is the offset up to which the commits were read.
+	// Shares take the place of chunks in a partition of __share_group_state.
+	Shares []shareState `json:"shares,omitempty"`
+	// ReadTo is the offset up to which the commits or shares were read.
 	ReadTo record.Offset `json:"read_to,omitempty"`
 	Lost   []Gap         `json:"lost,omitempty"`
 	// LostBelow is the offset at which the log began after it last lost its first segments, or 0.

@@ -33,6 +33,9 @@ func (c *catalog) summary(m *manifest) Summary {
 		for _, commit := range p.Commits {
 			groups[string(commit.Group)] = true
 		}
+		for _, state := range p.Shares {
+			groups[string(state.Group)] = true
+		}
 		for _, gap := range c.gapsStillHeld(p.Lost) {
 			s.Losses = append(s.Losses, Loss{at.topic.Name, at.index, gap})
 		}

@@ -228,7 +228,11 @@ func (j *job) copyAll(ctx context.Context) (*manifest, error) {
 			return nil, err
 		case len(stale) == 0:
 			found.dropDeleted(j.source.isDeleted)
+			found.dropSupersededShares()
 			return found.manifest, j.source.checkSameCluster(ctx)
+		case round == maxRounds && stale[0].topic.Name == metadata.ShareStateTopic:
+			return nil, fmt.Errorf("%s is pruned faster than it can be read, %d times over: raise "+
+				"share.coordinator.state.topic.prune.interval.ms", stale[0], maxRounds)
 		case round == maxRounds:
 			return nil, fmt.Errorf("%s is compacted faster than it can be read, %d times over: raise its delete.retention.ms and "+
 				"min.compaction.lag.ms above the time that a backup takes", stale[0], maxRounds)
@@ -259,17 +263,22 @@ func (j *job) copyUpTo(ctx context.Context, to cut, copies map[metadata.Partitio
 	err = j.progress.each(ctx, "copying", partitions, func(ctx context.Context, at partitionRef, buffer *[]byte) error {
 		return copies[at.id()].extend(ctx, at, offsetRange{starts[at], max(starts[at], to.ends[at])}, buffer)
 	})
-	isDone := func(at partitionRef) bool { return !copies[at.id()].needsAnotherRound || j.source.isDeleted(at.topic) }
+	isDone := func(at partitionRef) bool {
+		c := copies[at.id()]
+		neededFrom, isPruned := to.unpruned[at]
+		return !c.needsAnotherRound && (!isPruned || c.start <= neededFrom) || j.source.isDeleted(at.topic)
+	}
 	return slices.DeleteFunc(partitions, isDone), err
 }
 
-// dropDeleted removes the topics that were deleted during the run, and the committed offsets whose partition is not in
+// dropDeleted removes the topics that were deleted during the run, and the groups' progress whose partition is not in
 // the manifest.
 func (m *manifest) dropDeleted(isDeleted func(*topic) bool) {
 	m.Topics = slices.DeleteFunc(m.Topics, isDeleted)
 	kept := m.topicsByID()
 	for _, at := range partitionsOf(m.Topics...) {
 		at.partition().Commits = slices.DeleteFunc(at.partition().Commits, func(c commit) bool { return !c.fits(kept) })
+		at.partition().Shares = slices.DeleteFunc(at.partition().Shares, func(s shareState) bool { return !s.fits(kept) })
 	}
 }
 
