@@ -63,7 +63,8 @@ func StartServer(t *testing.T, layout ServerLayout) *Server {
 	t.Helper()
 	const host = "127.0.0.1" // On a loopback address, the HTTP API of an unsecured cluster needs no token.
 	p := NewProcess(t, memnet.New(), host,
-		"listeners="+host+":9092", "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1")
+		"listeners="+host+":9092", "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1",
+		"share.coordinator.state.topic.num.partitions=1")
 	p.Set(layout.Settings...)
 	p.Disk = cmp.Or(layout.Disk, p.Disk)
 	p.Options = fleet.Options{Brokers: layout.Brokers, Controllers: layout.Controllers, HTTPAddr: host + ":9080", HTTPToken: layout.HTTPToken}
