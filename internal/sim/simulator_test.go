@@ -22,6 +22,7 @@ var (
 	firstSeed  = flag.Uint64("seed", 1, "the simulator's first seed")
 	seedCount  = flag.Uint64("seeds", 0, "how many seeds to simulate (default 300, or 20 with -short)")
 	allWindows = flag.Bool("windows", false, "give the disks of every seed Windows' rules")
+	allQueues  = flag.Bool("queues", false, "give every seed a share group")
 	allDynamic = flag.Bool("dynamic", false, "change the voters in every seed that has no rolling upgrade")
 )
 
@@ -31,6 +32,8 @@ const (
 	tick      = 20 * time.Millisecond
 	// windowsEvery is how far apart the seeds are whose disks have Windows' rules.
 	windowsEvery = 10
+	// queueEvery is how far apart the seeds are that have a share group.
+	queueEvery = 4
 )
 
 // TestSimulator runs clusters under load and random faults. A seed fixes the cluster and the
@@ -132,6 +135,7 @@ type simulation struct {
 	topics   []*topic
 	pipeline *pipeline
 	table    *compactedLoad
+	queue    *queue
 	// undos are the ends of the faults in progress.
 	undos []undo
 	// claimed holds the machines that a fault has stopped or will stop.
@@ -161,6 +165,12 @@ func simulate(t *testing.T, seed uint64) {
 		plan.makeDynamic()
 	}
 	plan.Windows = *allWindows || seed%windowsEvery == 0
+	var queued *queueModel
+	queueRand := rand.New(rand.NewPCG(seed, 1))
+	if (*allQueues || seed%queueEvery == 0) && !plan.OldRelease {
+		queued = newQueueModel()
+		plan.Intercept, plan.Settings = queued.watch, append(plan.Settings, queueSettings(queueRand, plan.minISR)...)
+	}
 	Run(t, plan.Layout, func(_ *testing.T, c *Cluster) {
 		ctx, cancel := context.WithCancel(context.Background())
 		s := &simulation{Cluster: c, scenario: plan, rand: r, ctx: ctx, claimed: map[*Machine]bool{}, lost: map[*Machine]*loss{}}
@@ -169,6 +179,7 @@ func simulate(t *testing.T, seed uint64) {
 			if s.pipeline != nil {
 				s.pipeline.stop()
 			}
+			s.queue.stop()
 			s.table.stop()
 			for _, t := range s.topics {
 				t.stopClients()
@@ -181,6 +192,7 @@ func simulate(t *testing.T, seed uint64) {
 		s.createTopics()
 		s.createPipelineTopics()
 		s.table = s.startTable()
+		s.queue = s.startQueue(s.topics[0], queued, queueRand)
 		s.resetLatencies()
 		s.pipeline = s.startPipeline(s.topics[0])
 
@@ -200,6 +212,8 @@ func simulate(t *testing.T, seed uint64) {
 			t.stopProducing()
 		}
 		s.until("the clients have finished", s.drained)
+		s.until("the queue is empty", s.queue.drained)
+		s.queue.stop()
 		s.pipeline.stop()
 		s.until("every transaction has ended", s.transactionsEnded)
 		s.until("the replicas of compacted topics agree", s.compactedAlike)
@@ -218,6 +232,7 @@ func (s *simulation) step() {
 	synctest.Wait()
 	s.checkInvariants()
 	s.must(s.checkTable())
+	s.must(s.queue.check())
 	s.advanceTopics()
 	s.must(s.advanceVoters())
 	s.restartRolledBack()

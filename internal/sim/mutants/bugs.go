@@ -68,6 +68,26 @@ var bugs = []mutant{
 		wrong: "if false && !o.after.Beyond(before) {",
 	},
 	{
+		name: "acknowledge-before-commit", file: "coordinator/share/leader/partition.go",
+		right: "return p.requestWrite(), nil",
+		wrong: "p.requestWrite()\nreturn nil, nil",
+	},
+	{
+		name: "prune-current-snapshot", file: "coordinator/share/upkeep.go",
+		right: "from = min(from, p.offset)",
+		wrong: "from = min(from, p.offset+1)",
+	},
+	{
+		name: "forget-stored-batches", file: "coordinator/share/records.go",
+		right: "merge(p.batches, update.batches, p.startOffset)",
+		wrong: "merge(nil, update.batches, p.startOffset)",
+	},
+	{
+		name: "deliver-from-deposed-leader", file: "coordinator/share/leader/fetch.go",
+		right: "f.confirm(ctx, ready)",
+		wrong: "f.confirm(ctx, nil)",
+	},
+	{
 		name: "delete-unexplained-log", file: "cluster/replica/load.go",
 		right: "if how == deleted {",
 		wrong: "if how != damaged {",
