@@ -27,15 +27,16 @@ func (b *Broker) readShareGroupState(ctx context.Context, c *protocol.Call, req 
 		for i, p := range t.Partitions {
 			calls.Go(func() {
 				state, err := b.Shares.Read(ctx, shareKey(req.GroupID, t.TopicID, p.Partition), record.Epoch(p.LeaderEpoch))
-				results[i] = kmsg.ReadShareGroupStateResponseTopicPartition{
+				r := kmsg.ReadShareGroupStateResponseTopicPartition{
 					Partition: p.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 					StateEpoch: state.StateEpoch, StartOffset: int64(state.StartOffset),
 				}
 				for _, s := range state.Batches {
-					results[i].StateBatches = append(results[i].StateBatches, kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch{
+					r.StateBatches = append(r.StateBatches, kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch{
 						FirstOffset: int64(s.First), LastOffset: int64(s.Last), DeliveryState: int8(s.State), DeliveryCount: s.DeliveryCount,
 					})
 				}
+				results[i] = r
 			})
 		}
 	}

@@ -89,7 +89,8 @@ func (c *client) Summarize(ctx context.Context, group string, partitions []metad
 	summaries := make([]Summary, len(partitions))
 	return summaries, forEach(ctx, len(partitions), func(ctx context.Context, i int) (err error) {
 		key := Key{group, partitions[i]}
-		summaries[i], err = call(ctx, c, c.summaries, request[none]{key: key}, func() (Summary, error) { return c.local.Summarize(ctx, key) })
+		summaries[i], err = call(ctx, c, c.summaries, request[none]{key: key},
+			func() (Summary, error) { return c.local.Summarize(ctx, key) })
 		return err
 	})
 }

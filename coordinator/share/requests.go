@@ -150,7 +150,7 @@ func (s *shard) update(e *coordinator.Event, key Key, update progress) error {
 		err = s.append(e, next.record(key))
 	}
 	if errors.Is(err, kerr.MessageTooLarge) {
-		return errcode.New(kerr.UnknownServerError, "The share partition's state exceeds max.message.bytes of %s.", metadata.ShareStateTopic)
+		return errcode.New(kerr.UnknownServerError, "The state exceeds max.message.bytes of %s.", metadata.ShareStateTopic)
 	}
 	return err
 }
