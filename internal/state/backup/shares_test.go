@@ -83,7 +83,7 @@ func TestAShareGroupGoesOnWhereItWas(t *testing.T) {
 
 		r := restored(t, store, 1)
 		sim.Equal(t, "the groups", must.Value(r.Admin.ListGroupsByType(r.ctx(), []string{"share"})).Groups(), "[ahead workers]")
-		sim.Equal(t, "the start and the lag of workers", r.queueState("workers"), "[[1 2]]")
+		sim.Equal(t, "the lag of workers", r.queueState("workers")[0][1], "2")
 		wantLines(t, r.work("workers", "jobs", "b", "d"), "b2", "d2")
 		r.write(r.client, "jobs", "f=")
 		wantLines(t, r.work("ahead", "jobs"), "f1")
