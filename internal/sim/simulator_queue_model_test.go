@@ -164,10 +164,10 @@ func (m *queueModel) sawStart(partition int32, start, deletable int64) {
 	m.starts[partition] = start
 }
 
-func (m *queueModel) start(partition int32) int64 {
+func (m *queueModel) isOpen(r queued) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.starts[partition]
+	return !m.mayEnd[r]
 }
 
 func (m *queueModel) fail(format string, args ...any) {

@@ -137,15 +137,17 @@ func (q *queue) check() error {
 	return q.model.check()
 }
 
-// drained returns nil once the group's start offsets have passed every record.
+// drained returns nil once every record has been acknowledged, given up or deleted. The stored start offset may trail that.
 func (q *queue) drained() error {
 	if q == nil {
 		return nil
 	}
 	for index, l := range q.input.models {
 		deletable, committed, _ := l.promises()
-		if start := q.model.start(int32(index)); start < int64(committed) && deletable < committed {
-			return fmt.Errorf("the queue has come to offset %d of %d in %s", start, committed, l.name)
+		for offset := deletable; offset < committed; offset++ {
+			if q.model.isOpen(queued{int32(index), int64(offset)}) {
+				return fmt.Errorf("no consumer has acknowledged offset %d of %s", offset, l.name)
+			}
 		}
 	}
 	return nil
