@@ -210,8 +210,14 @@ func TestACopyOfADynamicQuorumLeavesTheOriginalAlone(t *testing.T) {
 		must.NoError(t, c.Node(1).Stop())
 		for _, id := range []ids.Node{1, 2, 3} {
 			second.Node(id).Set("controller.quorum.bootstrap.servers=copy-n2:9093,copy-n3:9093")
-			second.Node(id).Start()
 		}
+		second.Node(1).Start()
+		time.Sleep(10 * time.Second)
+		if c.Metadata().Broker(1).IsActive() {
+			t.Fatal("the copy of node 1 has joined the original cluster")
+		}
+		second.Node(2).Start()
+		second.Node(3).Start()
 		second.wantControllerWorks("only-in-the-copy", 1)
 		time.Sleep(time.Minute)
 		for _, v := range second.Metadata().Controllers.Voters() {
