@@ -32,7 +32,8 @@ func (b *Broker) initializeShareGroupState(
 			calls.Go(func() {
 				err := b.Shares.Initialize(ctx, req.GroupID, share.Initialization{
 					Partition:  metadata.PartitionID{Topic: t.TopicID, Index: p.Partition},
-					StateEpoch: p.StateEpoch, StartOffset: record.Offset(p.StartOffset), Once: protocol.HasTag(p.UnknownTags, protocol.OnceTag),
+					StateEpoch: p.StateEpoch, StartOffset: record.Offset(p.StartOffset),
+					Once: protocol.HasTag(p.UnknownTags, protocol.OnceTag),
 				})
 				results[i] = kmsg.InitializeShareGroupStateResponseTopicPartition{
 					Partition: p.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),

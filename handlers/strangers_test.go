@@ -175,7 +175,7 @@ func (v *vault) tryAnonymously(what string, req kmsg.Request) {
 // secretsIn names the secrets that an answer holds beyond those that the request has named.
 func (v *vault) secretsIn(resp kmsg.Response, req kmsg.Request) (told []string) {
 	asked, answer := req.AppendTo(nil), resp.AppendTo(nil)
-	for _, name := range []string{"topic", "classic", "consumers", "streams", "offsets", "txn", "user"} {
+	for _, name := range []string{"topic", "classic", "consumers", "streams", "workers", "offsets", "txn", "user"} {
 		if secret := []byte(secretWord + "-" + name); bytes.Contains(asked, secret) {
 			answer = bytes.ReplaceAll(answer, secret, nil)
 		}

@@ -3,9 +3,8 @@
 //
 // A group is either classic, in which case the members' leader assigns (classic*.go), or modern, in which case the
 // coordinator does (modern*.go). The consumer group of KIP-848 is a type of modern group (consumer*.go), and so is the
-// share group of KIP-932 (share*.go). All other
-// files know a group only by its interfaces, and record_types.go lists the types. Offsets are kept apart from
-// the groups, so they outlast a change of type, and a group may consist of nothing but offsets.
+// share group of KIP-932 (share*.go). All other files know a group only by its interfaces, and record_types.go lists the
+// types. Offsets are kept apart from the groups, so they outlast a change of type, and a group may consist of nothing but offsets.
 //
 // It is part of the broker's insides and may change in any release.
 package group

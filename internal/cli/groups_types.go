@@ -42,7 +42,8 @@ func modernOutcome(name string, answered bool, err error) error {
 func (s *Session) classicGroup(ctx context.Context, name string, d *GroupDescription) error {
 	described, err := s.Kadm.DescribeGroups(ctx, name)
 	g := described[name]
-	switch err = cmp.Or(err, g.Err); {
+	err = cmp.Or(err, g.Err)
+	switch {
 	case errors.Is(err, kerr.GroupIDNotFound), err == nil && g.State == "Dead":
 		return errOtherType
 	case err != nil:

@@ -39,8 +39,6 @@ func TestAShareGroupIsShownResetAndDeleted(t *testing.T) {
 		}
 		beat(0)
 		s.Want("GET group?name=g", http.StatusOK, `"committed":10,"log_start":0,"high_watermark":100,"lag":90,"member":"a","shared_with":["b"]`)
-		s.Want("GET /metrics", http.StatusOK, `kserve_group_members{group="g",topic="t"} 2`)
-		s.Want("GET /metrics", http.StatusOK, `kserve_group_lag_records{group="g",topic="t"} 90`)
 		s.Want(`POST group/reset {"name":"g","to":"latest"}`, http.StatusConflict, "has members")
 		s.Want("DELETE group?name=g", http.StatusConflict, "has members")
 

@@ -16,16 +16,17 @@ func TestGroupLagWithoutACommitThatIsInRange(t *testing.T) {
 	sim.RunServer(t, sim.ServerLayout{Topics: []string{"t:1:1"}}, func(t *testing.T, s *sim.Server) {
 		const (
 			lag         = `group_lag_records group="billing" topic="t"`
+			members     = `group_members group="billing" topic="t"`
 			uncommitted = `group_uncommitted_partitions group="billing" topic="t"`
 			outOfRange  = `group_out_of_range_partitions group="billing" topic="t"`
 		)
 		produce(s, "t", 10)
 		member := s.Client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit())
 		first := member.PollRecords(t.Context(), 1).Records()
-		await(s, "the group has not committed", sums{lag: 10, uncommitted: 1, outOfRange: 0})
+		await(s, "the group has not committed", sums{lag: 10, members: 1, uncommitted: 1, outOfRange: 0})
 		must.NoError(t, member.CommitRecords(t.Context(), first...))
 		member.Close()
-		await(s, "it commits and stops", sums{lag: 9, uncommitted: 0, outOfRange: 0})
+		await(s, "it commits and stops", sums{lag: 9, members: 0, uncommitted: 0, outOfRange: 0})
 
 		var start kadm.Offsets
 		start.AddOffset("t", 0, 7, -1)
