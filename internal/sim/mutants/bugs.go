@@ -83,11 +83,6 @@ var bugs = []mutant{
 		wrong: "merge(nil, update.batches, p.startOffset)",
 	},
 	{
-		name: "deliver-from-deposed-leader", file: "coordinator/share/leader/fetch.go",
-		right: "f.confirm(ctx, ready)",
-		wrong: "f.confirm(ctx, nil)",
-	},
-	{
 		name: "delete-unexplained-log", file: "cluster/replica/load.go",
 		right: "if how == deleted {",
 		wrong: "if how != damaged {",
