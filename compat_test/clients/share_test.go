@@ -25,6 +25,9 @@ import (
 
 const jobsTopic, workersGroup = "jobs", "workers"
 
+// maxBacklog is how many jobs may wait for their first delivery, so that few pile up while the workers start.
+const maxBacklog = 40
+
 // TestThreeClientsShareAQueueWhileItsLeaderIsKilled has a worker of each client take numbered jobs from one partition. A worker
 // releases each tenth job at its first delivery, and accepts the others. It reports "delivered JOB CLIENT" for each, and then
 // "accepted JOB CLIENT" if the broker has confirmed its acceptance, or "unsure JOB CLIENT" if not.
@@ -55,6 +58,7 @@ func TestThreeClientsShareAQueueWhileItsLeaderIsKilled(t *testing.T) {
 	q.feedUntilAllWork()
 	c.Node(clustertest.LeadersOf(t, c, jobsTopic)[0]).Kill()
 	q.feedUntilAllWork()
+	t.Logf("%d jobs were produced, and %d acceptances were not confirmed", q.produced, len(q.unsure))
 	clustertest.Eventually(t, q.checkDone)
 
 	stopFranzGo()
@@ -80,7 +84,7 @@ type jobQueue struct {
 func (q *jobQueue) feedUntilAllWork() {
 	first := q.produced
 	clustertest.Eventually(q.t, func() error {
-		for range 20 {
+		for q.produced < len(q.deliveries)+maxBacklog {
 			must.NoError(q.t, q.producer.ProduceSync(rig.Context(q.t), kgo.StringRecord(strconv.Itoa(q.produced))).FirstErr())
 			q.produced++
 		}
