@@ -26,8 +26,8 @@ func TestConsumeAcceptsExactlyWhatItPrintsForAShareGroup(t *testing.T) {
 	c := caller{t, "-b " + addr}
 	c.feed("a\nb\nc\nd\ne\n", "produce jobs")
 	c.ok("consume jobs --share-group workers --max-messages 2", "^a\nb\n$")
-	c.ok("consume jobs --share-group workers --max-messages 3 --print offset", "^2 c\n3 d\n4 e\n$")
+	c.ok("consume jobs --share-group workers --max-messages 3 --print offset", "^2\tc\n3\td\n4\te\n$")
 	c.ok("consume jobs --group readers --from-beginning --max-messages 1", "^a\n$")
-	c.fails("consume jobs --share-group readers", "readers")
+	c.fails("consume jobs --share-group readers", `"readers" is a classic group`)
 	c.expect(nil, "consume jobs --share-group workers --from-beginning", exitUsage, "use kserve groups reset")
 }

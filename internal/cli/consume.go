@@ -145,6 +145,9 @@ func (c *Consume) Execute(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkGroupType(ctx, s); err != nil {
+		return err
+	}
 	partitions, err := c.Partitions(t)
 	if err != nil {
 		return err

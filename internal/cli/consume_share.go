@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kserve-broker/kserve/internal/admin"
 )
 
 // maxShareRecords is how many records a share consumer acquires at a time, as in the Java client.
@@ -22,6 +25,19 @@ func (c *Consume) checkShareGroup() error {
 		return errors.New("a share group has a position of its own: drop --from-beginning and --offset, and use kserve groups reset")
 	case c.ReadCommitted:
 		return errors.New("a share group has an isolation level of its own: drop --read-committed, and set its share.isolation.level")
+	}
+	return nil
+}
+
+// checkGroupType refuses a --share-group that names a group of another type, which the client would try to join for ever.
+func (c *Consume) checkGroupType(ctx context.Context, s *Session) error {
+	if c.ShareGroup == "" {
+		return nil
+	}
+	ctx, cancel := s.step(ctx)
+	defer cancel()
+	if g, err := s.Group(ctx, c.ShareGroup); err == nil && g.Type != admin.ShareGroup {
+		return fmt.Errorf("%q is a %s group: give --share-group another name", c.ShareGroup, g.Type)
 	}
 	return nil
 }
