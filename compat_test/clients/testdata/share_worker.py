@@ -8,7 +8,7 @@ from confluent_kafka import AcknowledgeType, ShareConsumer
 
 port, brokers, group, topic = sys.argv[1:]
 connection = socket.create_connection(("127.0.0.1", int(port)))
-out = connection.makefile("w", buffering=1)
+out = connection.makefile("w")
 consumer = ShareConsumer({
     "bootstrap.servers": brokers, "group.id": group, "share.acknowledgement.mode": "explicit",
     "max.poll.records": 5, "fetch.wait.max.ms": 100,
@@ -27,5 +27,6 @@ while not select.select([connection], [], [], 0)[0]:
     confirmed = {p.partition for p, error in consumer.commit_sync(3).items() if error is None}
     for partition, value in accepted:
         print("accepted" if partition in confirmed else "unsure", value, "confluent-kafka", file=out)
+    out.flush()
 consumer.close()
-print("ok", file=out)
+print("ok", file=out, flush=True)
