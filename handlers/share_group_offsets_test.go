@@ -30,7 +30,7 @@ func TestEveryBrokerCountsAShareGroupsLagUpToTheHighWatermark(t *testing.T) {
 		_, err := kadm.NewClient(c.Client()).AlterShareGroupOffsets(t.Context(), "g", offsets)
 		must.NoError(t, err)
 
-		c.Node(2).Stop()
+		must.NoError(t, c.Node(2).Stop())
 		c.Node(1).AwaitState("t", 1, 1)
 		c.Node(1).Produce("t", 1, "not committed")
 		for _, m := range []*sim.Machine{c.Node(1), c.Node(3)} {
@@ -49,7 +49,7 @@ func TestAShareGroupsLagFailsWithoutALeader(t *testing.T) {
 		offsets.AddOffset("t", 0, 0, -1)
 		_, err := kadm.NewClient(c.Client()).AlterShareGroupOffsets(t.Context(), "g", offsets)
 		must.NoError(t, err)
-		c.Node(2).Stop()
+		must.NoError(t, c.Node(2).Stop())
 		wantCode(t, "the partition", describeShareOffset(c.Node(1), 1).ErrorCode, kerr.LeaderNotAvailable)
 	})
 }

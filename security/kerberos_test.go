@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,8 @@ func TestNodesLogInToEachOtherWithKerberos(t *testing.T) {
 // After SaslHandshake 0, the tokens have no header. A client would take an empty answer to its last one for a response.
 func TestAnOldClientsLastKerberosTokenIsNotAnswered(t *testing.T) {
 	realm := kerberostest.New(t, "kafka/n1", "carol")
-	settings := append(keytabEntry(realm, "kafka/n1")[1:], "sasl.enabled.mechanisms=GSSAPI,PLAIN", "java.security.krb5.conf="+realm.ConfigFile())
+	settings := slices.Concat(keytabEntry(realm, "kafka/n1")[1:],
+		[]string{"sasl.enabled.mechanisms=GSSAPI,PLAIN", "java.security.krb5.conf=" + realm.ConfigFile()})
 	sim.Run(t, secured(settings...), func(t *testing.T, c *sim.Cluster) {
 		realm.Serve(t, must.Value(c.Net.Host("kdc").Listen(kerberostest.KDCAddr)))
 		carol := kerberos.Settings{Principal: "carol", Keytab: realm.Keytab("carol"), ConfigFile: realm.ConfigFile(), ServiceName: "kafka"}

@@ -44,7 +44,7 @@ func TestKafkaToolsSubscribeToMetricsSetLoggersAndMeetQuotas(t *testing.T) {
 		t.Fatalf("the instances are %+v", list)
 	}
 	var sent inspect.InstanceMetrics
-	get("telemetry/"+list.Instances[0].Summary.Instance+"?search=producer.topic.record.send.total", &sent)
+	get("telemetry/"+list.Instances[0].Instance+"?search=producer.topic.record.send.total", &sent)
 	// Only a producer that was between two pushes when it closed has sent its last values.
 	if sent.Total != 1 || fmt.Sprint(sent.Metrics[0].Labels) != "[{topic orders}]" || sent.Metrics[0].Value < 20 || sent.Metrics[0].Value > 40 {
 		t.Errorf("of 40 records, the producer's metrics say %+v", sent.Metrics)

@@ -34,8 +34,10 @@ const (
 	V3_0
 	V2_8
 
-	// Newest is the release that kserve answers as by default, and Oldest the oldest that it can act as.
-	Newest, Oldest = V4_4, V2_8
+	// Newest is the release that kserve answers as by default.
+	Newest = V4_4
+	// Oldest is the oldest release that it can act as.
+	Oldest = V2_8
 )
 
 var names = [...]string{"4.4", "4.3", "4.2", "4.1", "4.0", "3.9", "3.8", "3.7", "3.6", "3.5", "3.4", "3.3", "3.2", "3.1", "3.0", "2.8"}

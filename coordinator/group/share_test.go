@@ -72,7 +72,7 @@ func TestAShareConsumerThatMissedAnAnswerIsToldAgain(t *testing.T) {
 }
 
 func TestASilentShareConsumerIsRemovedButItsGroupNeverExpires(t *testing.T) {
-	runShareGroup(t, func(t *testing.T, g shareTest) {
+	runShareGroup(t, func(_ *testing.T, g shareTest) {
 		g.beat("a", 0, "t")
 		g.want("the group is full", g.beat("b", 0, "t"), "GROUP_MAX_SIZE_REACHED")
 		g.broker.Failover(metadata.OffsetsTopic)
@@ -86,7 +86,7 @@ func TestASilentShareConsumerIsRemovedButItsGroupNeverExpires(t *testing.T) {
 }
 
 func TestNoCallIsMadeBeforeItsRecordIsCommitted(t *testing.T) {
-	runShareGroup(t, func(t *testing.T, g shareTest) {
+	runShareGroup(t, func(_ *testing.T, g shareTest) {
 		g.want("the first offset", g.alter(3), "no error")
 		release := g.broker.HoldCommits(metadata.OffsetsTopic)
 		altered := inBackground(func() string { return g.alter(5) })

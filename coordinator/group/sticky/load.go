@@ -32,7 +32,7 @@ func (m *member) take(task topology.Task, as role) {
 	m.process.has[task] = true
 }
 
-func (m *member) compare(other *member) int {
+func (m *member) Compare(other *member) int {
 	return cmp.Or(cmp.Compare(m.load(), other.load()), cmp.Compare(m.order, other.order))
 }
 
@@ -42,8 +42,8 @@ type process struct {
 	has     map[topology.Task]bool
 }
 
-// compare puts first the process with the idlest member, and among those the one with the fewest tasks for each member.
-func (p *process) compare(other *process) int {
+// Compare puts first the process with the idlest member, and among those the one with the fewest tasks for each member.
+func (p *process) Compare(other *process) int {
 	return cmp.Or(
 		cmp.Compare(p.members.items[0].load(), other.members.items[0].load()),
 		cmp.Compare(len(p.has)*other.members.Len(), len(other.has)*p.members.Len()),
@@ -109,10 +109,10 @@ func (q *loadQueue) deal(task topology.Task, as role) {
 }
 
 // queue is a [heap.Interface] with the least item first.
-type queue[T interface{ compare(T) int }] struct{ items []T }
+type queue[T interface{ Compare(T) int }] struct{ items []T }
 
 func (q *queue[T]) Len() int           { return len(q.items) }
-func (q *queue[T]) Less(i, j int) bool { return q.items[i].compare(q.items[j]) < 0 }
+func (q *queue[T]) Less(i, j int) bool { return q.items[i].Compare(q.items[j]) < 0 }
 func (q *queue[T]) Swap(i, j int)      { q.items[i], q.items[j] = q.items[j], q.items[i] }
 func (q *queue[T]) Push(item any)      { q.items = append(q.items, item.(T)) }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestANewLeaderDeliversJustWhatWasNotAcknowledged(t *testing.T) {
-	sim.Run(t, layoutOf(3), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(3), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1, 2})
 		q.coordinateOn(1, 2, 3)
 		c.Node(1).Produce("t", -1, "v", "w", "x", "y", "z")
@@ -70,7 +70,7 @@ func TestADeposedLeaderNeitherDeliversNorWrites(t *testing.T) {
 }
 
 func TestADeposedLeaderDoesNotDeliverWhatItsSuccessorHasHadAcknowledged(t *testing.T) {
-	sim.Run(t, layoutOf(3), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(3), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1, 2})
 		q.coordinateOn(3)
 		old := q.consumer(1, "old")
@@ -86,7 +86,7 @@ func TestADeposedLeaderDoesNotDeliverWhatItsSuccessorHasHadAcknowledged(t *testi
 }
 
 func TestRecordsAfterTheFirstFetchAreNotSkippedByTheNextLeader(t *testing.T) {
-	sim.Run(t, layoutOf(3), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(3), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1, 2})
 		q.coordinateOn(3)
 		q.startAt(0, -1)

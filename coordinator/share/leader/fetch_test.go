@@ -82,7 +82,7 @@ func TestThePartitionsOfASessionTakeTurns(t *testing.T) {
 }
 
 func TestSessionsAreBoundedAndEndWithTheirConnections(t *testing.T) {
-	sim.Run(t, layoutOf(1, "group.share.max.share.sessions=1", "group.share.max.size=1"), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(1, "group.share.max.share.sessions=1", "group.share.max.size=1"), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1})
 		a, b := q.consumer(1, "a"), q.consumer(1, "b")
 		c.Node(1).Produce("t", -1, "x")
@@ -102,7 +102,7 @@ func TestSessionsAreBoundedAndEndWithTheirConnections(t *testing.T) {
 }
 
 func TestAResetIsNoticedAlthoughAHungConsumerKeepsItsSession(t *testing.T) {
-	sim.Run(t, layoutOf(1), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(1), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1})
 		c.Node(1).Produce("t", -1, "x", "y")
 		hung := q.consumer(1, "hung")
@@ -138,7 +138,7 @@ func TestDeletedRecordsArePassedOver(t *testing.T) {
 }
 
 func TestAStartPastTheEndWaitsForTheLog(t *testing.T) {
-	sim.Run(t, layoutOf(1), func(t *testing.T, c *sim.Cluster) {
+	sim.Run(t, layoutOf(1), func(_ *testing.T, c *sim.Cluster) {
 		q := newQueue(c, []int32{1})
 		q.startAt(0, 1)
 		a := q.consumer(1, "a")

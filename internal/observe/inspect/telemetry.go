@@ -89,7 +89,7 @@ func anyMatches(search string, labels []telemetry.Label, names ...string) bool {
 }
 
 func compareInstances(a, b Instance) int {
-	return cmp.Or(cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Summary.Instance, b.Summary.Instance))
+	return cmp.Or(cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Instance, b.Instance))
 }
 
 // Instances lists the client instances whose id, client id, host, principal, software or labels hold what is searched for.
@@ -107,8 +107,8 @@ func (c *Cluster) Instances(ctx context.Context, search string, page Page) Insta
 			list.Gaps = append(list.Gaps, ClientGap{Broker: b.ID, Reason: GapTooMany})
 		}
 		for _, i := range answer.Instances {
-			if i.LastPush.After(latest[i.Summary.Instance].LastPush) {
-				latest[i.Summary.Instance] = i
+			if i.LastPush.After(latest[i.Instance].LastPush) {
+				latest[i.Instance] = i
 			}
 		}
 	}

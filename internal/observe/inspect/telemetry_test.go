@@ -53,7 +53,7 @@ func TestAClientThatMatchesASubscriptionShowsItsMetrics(t *testing.T) {
 			t.Fatalf("the instances are %+v", list)
 		}
 		s.Want("GET telemetry?search=newer", 200, `"subscriptions":["tills"],"total":0`)
-		path := "telemetry/" + list.Instances[0].Summary.Instance
+		path := "telemetry/" + list.Instances[0].Instance
 		created := sim.Get[inspect.InstanceMetrics](s.API, path+"?search=producer.connection.creation.total")
 		if created.Total != 1 || created.Metrics[0].Kind != "sum" || created.Metrics[0].Value < 1 {
 			t.Errorf("of %+v, the search found %+v", sim.Get[inspect.InstanceMetrics](s.API, path).Metrics, created.Metrics)
