@@ -77,6 +77,7 @@ type live struct {
 	connections        ConnectionLimits
 	session, heartbeat time.Duration
 	share              ShareGroup
+	deadLetters        DeadLetters
 	streams            StreamsGroup
 	assignmentInterval time.Duration
 }
@@ -84,7 +85,7 @@ type live struct {
 func liveUnder(n *Node, d Dynamic, topic, group Overrides) live {
 	l := live{topic: n.Topic(d, topic), rates: n.Rates(d), cleanup: n.CleanupUnder(d), tls: n.TLS("A", d), connections: n.ConnectionLimits(d)}
 	l.session, l.heartbeat = n.ConsumerGroups.Timing(group)
-	l.share = n.ShareGroups.Of(group)
+	l.share, l.deadLetters = n.ShareGroups.Of(group), n.DeadLetters(d)
 	l.streams, l.assignmentInterval = n.StreamsGroups.Of(group), n.StreamsAssignmentInterval(d, group)
 	return l
 }

@@ -103,7 +103,7 @@ func (r errorResponseBuilder) mirror(out, in reflect.Value) {
 	identified, listed := false, false
 	for i := range out.NumField() {
 		switch name, field := out.Type().Field(i).Name, out.Field(i); {
-		case isAbsent(name) && field.CanInt():
+		case isAbsent(out.Type(), name) && field.CanInt():
 			field.SetInt(-1)
 		case name == "Metadata":
 			field.Set(reflect.ValueOf(new("")))
@@ -173,10 +173,12 @@ func isIdentity(field string) bool {
 }
 
 // isAbsent reports whether a field is -1 beside an error, though kmsg's default is 0.
-func isAbsent(field string) bool {
+func isAbsent(owner reflect.Type, field string) bool {
 	switch field {
-	case "BaseOffset", "StartOffset", "Offset", "HighWatermark", "LowWatermark", "NodeID", "Port", "LeaderID":
+	case "BaseOffset", "Offset", "HighWatermark", "LowWatermark", "NodeID", "Port", "LeaderID":
 		return true
+	case "StartOffset": // The share coordinator's answers leave it at 0.
+		return owner == reflect.TypeFor[kmsg.DescribeShareGroupOffsetsResponseGroupTopicPartition]()
 	}
 	return false
 }

@@ -29,11 +29,13 @@ type call struct {
 	// words are the arguments that belong to no flag.
 	words []string
 
-	args        []string
-	bootstrap   string
-	zookeeper   string
-	clientFile  string
-	clientPairs *[]string
+	args       []string
+	bootstrap  string
+	zookeeper  string
+	clientFile string
+	// fileIsANodes says that clientFile holds the settings of a node, beside those of the client.
+	fileIsANodes bool
+	clientPairs  *[]string
 }
 
 // newCall takes the arguments that follow the tool's name.
@@ -180,7 +182,7 @@ func (l *call) connection(more func(properties) ([]kgo.Opt, error)) (*cli.Connec
 			"replace --zookeeper with --bootstrap-server.\n", visible.Line(servers))
 	}
 	c.BootstrapServer = cli.SplitList(servers)
-	if unused := p.unused(); len(unused) > 0 { // This is no error, since one file may serve many programs.
+	if unused := p.unused(); len(unused) > 0 && !l.fileIsANodes { // This is no error, since one file may serve many programs.
 		fmt.Fprintf(l.Err, "These properties have no effect here: %s\n", visible.Line(strings.Join(unused, ", ")))
 	}
 	return c, c.Validate()

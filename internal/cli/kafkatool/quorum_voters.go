@@ -26,6 +26,7 @@ func addController(l *call) error {
 	if err != nil {
 		return err
 	}
+	l.fileIsANodes = true
 	own := node.QuorumAdvertised
 	if own.Host == "" {
 		return fmt.Errorf("%s describes no controller that other nodes can reach: "+

@@ -47,10 +47,10 @@ func (h *Handler) resetGroup(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *Handler) deleteGroup(w http.ResponseWriter, r *http.Request) error {
-	if !r.URL.Query().Has("name") {
-		return groupNotNamed()
-	}
 	return h.changeWithoutBody(w, r, func(ctx context.Context) error {
+		if !r.URL.Query().Has("name") {
+			return groupNotNamed()
+		}
 		return admin.DeleteGroup(ctx, h.cluster(), h.process.Inspect().FindGroup, r.URL.Query().Get("name"))
 	})
 }
