@@ -120,13 +120,18 @@ func (c *Cluster) Instances(ctx context.Context, search string, page Page) Insta
 // InstanceMetrics lists those of an instance's metrics whose name or labels hold what is searched for.
 func (c *Cluster) InstanceMetrics(ctx context.Context, instance, search string, page Page) (latest *InstanceMetrics, _ error) {
 	questions := query.EveryBroker(c.Metadata(), metricsQuestion{instance, search, page})
-	for _, answer := range instanceMetricsQuery.AskAll(ctx, c, questions) {
+	answers := instanceMetricsQuery.AskAll(ctx, c, questions)
+	for _, answer := range answers {
 		if answer != nil && (latest == nil || answer.Instance.LastPush.After(latest.Instance.LastPush)) {
 			latest = answer
 		}
 	}
+	if latest == nil && len(answers) < len(questions) {
+		return nil, apierr.Errorf(apierr.ErrConflict, "no broker that answers has metrics of the client instance %.40q: "+
+			"try again when all brokers are back", instance)
+	}
 	if latest == nil {
-		return nil, apierr.Errorf(apierr.ErrNotFound, "no broker that answers has metrics of the client instance %.40q: "+
+		return nil, apierr.Errorf(apierr.ErrNotFound, "no broker has metrics of the client instance %.40q: "+
 			"it has pushed none, or has been forgotten", instance)
 	}
 	return latest, nil

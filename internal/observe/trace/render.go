@@ -107,6 +107,9 @@ func isSecret(owner reflect.Value, field string) bool {
 		return true
 	case "Value":
 		setting := owner.FieldByName("Name")
+		if !setting.IsValid() && owner.FieldByName(field).Kind() == reflect.String {
+			setting = owner.FieldByName("Key") // as in the topics of a Streams topology
+		}
 		return setting.IsValid() && !isPublicSetting(setting.String())
 	}
 	return false
