@@ -20,6 +20,7 @@ import (
 // A lone broker appends, rolls, compacts, checkpoints and snapshots its metadata, while the first
 // disk operation fails; then again with the second, and so on. Each run ends in a power loss.
 func TestEachDiskOperationFailsInTurn(t *testing.T) {
+	skipIfShort(t)
 	layout := Layout{Brokers: 1, Settings: []string{
 		"metadata.log.max.record.bytes.between.snapshots=200", "log.cleaner.backoff.ms=1000", "replica.high.watermark.checkpoint.interval.ms=1000",
 	}}

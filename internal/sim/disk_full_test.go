@@ -189,6 +189,7 @@ func TestBrokerWhoseMetadataLogStallsHandsOver(t *testing.T) {
 
 // This runs in real time, as the stalled write holds the partition's mutex. No timeout ends it or its request.
 func TestLeaderWhoseWriteStallsHandsOver(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := launch(t, Layout{Brokers: 3, Settings: []string{"replica.lag.time.max.ms=600000", "offsets.topic.num.partitions=1"}})
 	c.CreateTopic("t", []int32{1, 2, 3})
@@ -252,6 +253,7 @@ func deleteAllRecords(m *Machine, topic string) error {
 }
 
 func TestRestartsOnFullDisksLeaveRoomToDelete(t *testing.T) {
+	skipIfShort(t)
 	for _, brokers := range []int{1, 3} {
 		Run(t, Layout{Brokers: brokers}, func(t *testing.T, c *Cluster) {
 			first := c.Node(1)

@@ -75,3 +75,10 @@ func (c *Cluster) isolate(nodeIDs ...ids.Node) {
 		}
 	}
 }
+
+// skipIfShort keeps a long story out of `make race`, where it would take a minute. `make test` runs it.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long story")
+	}
+}

@@ -128,6 +128,7 @@ func (c *tiered) doHarm(reason string) {
 }
 
 func TestACopyLeavesTheTierToTheOriginal(t *testing.T) {
+	skipIfShort(t)
 	const copied = "copied or moved"
 	for name, story := range map[string]func(c *tiered){
 		"taken while it runs, and started beside it": func(c *tiered) {
@@ -217,6 +218,7 @@ func TestASlowStoreDoesNotLetACloneWin(t *testing.T) {
 }
 
 func TestATakeoverKeepsWhatItDoesNotKnowAndStopsTheFormerOwner(t *testing.T) {
+	skipIfShort(t)
 	for name, as := range map[string]copyAs{"a copy": files, "a clone": blocks} {
 		t.Run(name, func(t *testing.T) {
 			runTiered(t, func(c *tiered) {

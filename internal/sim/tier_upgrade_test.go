@@ -45,6 +45,7 @@ func (c *tiered) delete(topic string) {
 }
 
 func TestLeftoversOfFormat1DoNotLockTheOriginalOut(t *testing.T) {
+	skipIfShort(t)
 	deleteBoth := func(c *tiered) {
 		c.delete("u2")
 		c.delete("u3")
