@@ -3,6 +3,7 @@ package protocol
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,7 +20,7 @@ func errorCodeFields(v reflect.Value) (found []reflect.Value) {
 		}
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.Name == "ErrorCode" {
+			if strings.HasSuffix(field.Name, "ErrorCode") {
 				found = append(found, value)
 			}
 			found = append(found, errorCodeFields(value)...)
