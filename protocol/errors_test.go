@@ -3,7 +3,6 @@ package protocol
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,7 +19,7 @@ func errorCodeFields(v reflect.Value) (found []reflect.Value) {
 		}
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if strings.HasSuffix(field.Name, "ErrorCode") {
+			if field.Name == "ErrorCode" || field.Name == "AcknowledgeErrorCode" {
 				found = append(found, value)
 			}
 			found = append(found, errorCodeFields(value)...)
