@@ -113,7 +113,7 @@ func expectStored(tools *toolbox) {
 		`resourceType=TOPIC, name=orders, patternType=LITERAL`, `principal=User:alice, host=\*, operation=WRITE, permissionType=ALLOW`,
 		`resourceType=GROUP, name=bill, patternType=PREFIXED`, `principal=User:bob, host=\*, operation=READ, permissionType=DENY`)
 	tools.run(kafka.Features, "describe").has(
-		"transaction.version SupportedMinVersion: 0 SupportedMaxVersion: 2 FinalizedVersionLevel: 1 Epoch: 2", "FinalizedVersionLevel: 4.4-IV2")
+		"transaction.version SupportedMinVersion: 0 SupportedMaxVersion: 2 FinalizedVersionLevel: 1 Epoch: 4", "FinalizedVersionLevel: 4.4-IV2")
 }
 
 func removeWithTools(tools *toolbox) {
